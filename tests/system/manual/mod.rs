@@ -1,10 +1,13 @@
 //! The samples in the manual, run as a reader would.
 
+mod benchmarks;
+mod guides;
+
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Running, Sandbox, assert_all_correct, available, kpi};
+use crate::support::{Running, Sandbox, available};
 
 /// Whether `python3` has these modules, as it has under `make test`.
 pub fn python_has(modules: &str) -> bool {
@@ -38,48 +41,4 @@ pub fn follow<const N: usize>(page: &str) -> [Value; N] {
         }
     }
     std::array::from_fn(|index| sandbox.json(&format!("show {}", index + 1)))
-}
-
-#[test]
-fn adapters() {
-    for experiment in follow::<3>(include_str!("../../docs/adapters.md")) {
-        assert_all_correct(&experiment, 2);
-    }
-}
-
-#[test]
-fn answers() {
-    let [experiment, corrected] = follow(include_str!("../../docs/answers.md"));
-    assert_all_correct(&experiment, 3);
-    assert_eq!(kpi(&corrected, "tasks_correct"), 2.0);
-}
-
-#[test]
-fn catalog() {
-    let [experiment] = follow(include_str!("../../docs/catalog.md"));
-    assert_all_correct(&experiment, 1);
-}
-
-#[test]
-fn comparing() {
-    let [.., last] = follow::<9>(include_str!("../../docs/comparing.md"));
-    assert_all_correct(&last, 1000);
-}
-
-#[test]
-fn extraction() {
-    if python_has("smial") {
-        let [experiment] = follow(include_str!("../../docs/extraction.md"));
-        assert_eq!(kpi(&experiment, "typing_micro_precision"), 1.0);
-        assert!((0.2..0.4).contains(&kpi(&experiment, "typing_micro_recall")));
-    }
-}
-
-#[test]
-fn python_sdk() {
-    if python_has("smial") {
-        for experiment in follow::<2>(include_str!("../../docs/python-sdk.md")) {
-            assert_eq!(kpi(&experiment, "tasks_correct"), 300.0);
-        }
-    }
 }
