@@ -28,17 +28,46 @@ pub fn shell(sandbox: &Sandbox, script: &str) -> Command {
     shell
 }
 
-/// Saves each sample that is marked `file=NAME`, runs each `sh`, and gives the experiments.
-pub fn follow<const N: usize>(page: &str) -> [Value; N] {
-    let sandbox = Sandbox::new();
+/// A page's samples, which must be just `N`. Write `let [a, _, c] = take(include_str!(PAGE))`:
+/// `coverage` reads from that which of them a test runs.
+#[track_caller]
+pub fn take<const N: usize>(page: &str) -> [&str; N] {
+    let found: Vec<_> = samples(page).map(|(_, sample)| sample).collect();
+    found.try_into().expect("a name for each of the page's samples")
+}
+
+/// Runs a script that must succeed, and gives its output.
+#[track_caller]
+pub fn paste(sandbox: &Sandbox, script: &str) -> String {
+    Running::start(&mut shell(sandbox, script)).wait().expect_code(0).stdout
+}
+
+/// Starts a script whose last command goes on running, as in a terminal of its own.
+pub fn leave_running(sandbox: &Sandbox, script: &str) -> Running {
+    let script = script.trim().replace("\\\n", "");
+    let (before, last) = script.rsplit_once('\n').unwrap_or(("", &script));
+    // In the shell's own process, it ends with the test.
+    Running::start(&mut shell(sandbox, &format!("{before}\nexec env {last}")))
+}
+
+/// Saves each sample that is marked `file=NAME`, runs each `sh`, and gives their output.
+pub fn follow_in(sandbox: &Sandbox, page: &str) -> String {
+    let mut said = String::new();
     for (marks, sample) in samples(page) {
         match marks.split_once(" file=") {
             Some((_, name)) => sandbox.write(name, sample),
             None => {
                 assert_eq!(marks, "sh", "this sample would not be run:\n{sample}");
-                Running::start(&mut shell(&sandbox, sample)).wait().expect_code(0);
+                said += &paste(sandbox, sample);
             }
         }
     }
+    said
+}
+
+/// Follows a page in an empty folder, and gives the experiments.
+pub fn follow<const N: usize>(page: &str) -> [Value; N] {
+    let sandbox = Sandbox::new();
+    follow_in(&sandbox, page);
     std::array::from_fn(|index| sandbox.json(&format!("show {}", index + 1)))
 }
