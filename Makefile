@@ -39,6 +39,8 @@ test:
 test-deploy: build
 	@deploy/setup.sh deb deploy
 	for way in deb compose ansible slurm; do tests/deploy/$$way.sh $(SMIAL) || exit; done
+	tests/deploy/cargo-install.sh
+	tests/deploy/fresh.sh --warm
 
 soak: build
 	python3 tests/soak.py $(SMIAL)

@@ -80,7 +80,7 @@ toolchain() {
 for purpose; do
   case $purpose in
   build)
-    debian g++ make libclang-dev libsnappy-dev liblz4-dev libzstd-dev zlib1g-dev libbz2-dev
+    debian ca-certificates g++ make libclang-dev libsnappy-dev liblz4-dev libzstd-dev zlib1g-dev libbz2-dev
     toolchain
     # With this file a plain `cargo build`, and an editor, use the cached RocksDB too.
     rocksdb=$("$root/deploy/rocksdb.sh")

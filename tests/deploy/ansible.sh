@@ -2,6 +2,7 @@
 # Runs both playbooks over SSH against three containers that boot systemd.
 # shellcheck source=tests/deploy/common.sh
 . "$(dirname "$0")/common.sh"
+prepare "$@"
 
 ssh-keygen -q -t ed25519 -N '' -f "$work/key"
 for host in head one two; do

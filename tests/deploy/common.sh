@@ -1,11 +1,12 @@
 # shellcheck shell=bash
-# What the deployment tests share. Each takes the binary to deploy, and needs root and Docker.
+# What the deployment tests share. Each needs root and Docker.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 name=smial-deploy-$$
 base=smial-deploy-base:1
+minimal=smial-deploy-minimal:1
 containers=()
 
 clean_up() {
@@ -15,17 +16,23 @@ clean_up() {
 }
 trap clean_up EXIT
 
-# A Debian made here, so that no registry is needed.
-if ! docker image inspect $base >/dev/null 2>&1; then
+# make_image TAG [OPTION...]: a minimal Debian made here by debootstrap, so that no registry is needed.
+make_image() {
+  local tag=$1 mirror && shift
+  docker image inspect "$tag" >/dev/null 2>&1 && return
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
-  debootstrap --variant=minbase \
-    --include=ca-certificates,dbus,munge,openssh-server,python3,slurm-client,slurmctld,slurmd,systemd \
-    bookworm "$work/base" "$mirror" >/dev/null
-  tar --create --directory "$work/base" --exclude './var/cache/apt/*' . | docker import - $base
-fi
+  debootstrap --variant=minbase "$@" bookworm "$work/image" "$mirror" >/dev/null
+  tar --create --directory "$work/image" --exclude './var/cache/apt/*' . | docker import - "$tag"
+  rm -rf "$work/image"
+}
 
-mkdir "$work/bin"
-strip -o "$work/bin/smial" "${1:?usage: $0 SMIAL}"
+# prepare SMIAL: makes the image of a cluster's machines, and copies the binary to $work/bin.
+prepare() {
+  mkdir "$work/bin"
+  strip -o "$work/bin/smial" "${1:?usage: $0 SMIAL}"
+  make_image $base \
+    --include=ca-certificates,dbus,munge,openssh-server,python3,slurm-client,slurmctld,slurmd,systemd
+}
 
 # start_machine HOST [OPTION...] IMAGE COMMAND...: a container on a network with no way out.
 start_machine() {
@@ -50,6 +57,11 @@ boot_machine() {
 on() {
   local host=$1 && shift
   docker exec "$name-$host" "$@"
+}
+
+# sample PAGE N: the text of the Nth fenced block of a page of the manual.
+sample() {
+  awk -v wanted="$2" '/^```/ { fences++; next } fences == 2 * wanted - 1' "$root/$1"
 }
 
 wait_for() {

@@ -2,6 +2,7 @@
 # Builds the image from a ready binary, and runs an experiment on the Compose file's cluster.
 # shellcheck source=tests/deploy/common.sh
 . "$(dirname "$0")/common.sh"
+prepare "$@"
 
 export SMIAL_IMAGE=$name SMIAL_PORT=7800 SMIAL_QUIC_PORT=7801 SMIAL_PUBLISH=127.0.0.1:0
 compose() {

@@ -2,6 +2,7 @@
 # Installs the Debian package on a machine that boots systemd, runs an experiment, and removes it.
 # shellcheck source=tests/deploy/common.sh
 . "$(dirname "$0")/common.sh"
+prepare "$@"
 
 package=$("$root/deploy/debian/build.sh" "$work/bin/smial" "$work")
 boot_machine head --volume "$package:/smial.deb:ro"

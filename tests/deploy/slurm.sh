@@ -2,6 +2,7 @@
 # Runs the Slurm job on two containers, with the controller and the coordinator in a third.
 # shellcheck source=tests/deploy/common.sh
 . "$(dirname "$0")/common.sh"
+prepare "$@"
 
 cat >"$work/slurm.conf" <<END
 ClusterName=test
