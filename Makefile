@@ -12,7 +12,7 @@ python-sdk = MATURIN_PEP517_ARGS="--locked --profile $(1)" \
 # Building the Python client also generates its messages, which mypy reads.
 python-client = pip install --quiet --disable-pip-version-check --no-build-isolation ./sdk/python/client
 
-.PHONY: run build install deb test test-deploy soak lint bench
+.PHONY: run build install deb test test-deploy soak timings lint bench
 
 run: build
 	$(SMIAL) run loadtest echo -p tasks=1000000
@@ -44,6 +44,12 @@ test-deploy: build
 
 soak: build
 	python3 tests/soak.py $(SMIAL)
+
+timings: build
+	@deploy/setup.sh timings
+	$(call python-sdk,release)
+	$(python-client)
+	python -B tests/timings $(SMIAL) $(TIMINGS_ARGS)
 
 lint:
 	@deploy/setup.sh build lint

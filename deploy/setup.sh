@@ -112,6 +112,10 @@ for purpose; do
     python_tools "$maturin" pika==1.4.4
     conda_tool k6=1.2.3
     ;;
-  *) echo "usage: $0 build|test|deb|deploy|lint|bench..." >&2 && exit 2 ;;
+  timings)
+    debian nginx-light sqlite3 swi-prolog-core time
+    python_tools oxigraph==0.5.13 "$maturin" "${python_client[@]}"
+    ;;
+  *) echo "usage: $0 build|test|deb|deploy|lint|bench|timings..." >&2 && exit 2 ;;
   esac
 done
