@@ -92,7 +92,7 @@ for purpose; do
     debian default-jdk-headless librabbitmq-client-java python3-pika rabbitmq-server
     debian busybox-static iproute2 nftables
     command -v dockerd >/dev/null || debian docker.io
-    debian curl git nginx-light virtuoso-opensource-7-bin
+    debian curl git jq openssl nginx-light virtuoso-opensource-7-bin
     debian gringo libapache-jena-java sqlite3 swi-prolog-core wordnet-base
     debian chromium chromium-driver glewlwyd
     python_tools oxigraph==0.5.13 "$maturin" "$mypy" seqeval==1.2.2 shapely==2.2.0 pyoxigraph==0.5.13
