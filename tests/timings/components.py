@@ -28,7 +28,7 @@ def numbers() -> None:
 
         def task(number: int) -> smial.Task:
             text = str(number)
-            label = text if is_labelled else None
+            label = f"label-{number}" if is_labelled else None
             return smial.Task(text, text, id=id_of(number), label=label)
 
         def score(records: smial.Records) -> dict[str, float | None]:

@@ -55,7 +55,7 @@ def catalog(bench: Bench) -> None:
     with bench.step("`run` beside a large catalog", size):
         bench.expect("run loadtest echo -p tasks=1", tasks_correct=1)
     with serve(bench) as server:
-        for path in "/catalog", "/catalog/benchmark/loadtest":
+        for path in "/catalog", "/catalog/benchmarks/loadtest":
             with server.step(f"Page `{path}`", size):
                 server.page(path, "system-0")
 
@@ -68,12 +68,19 @@ def series(bench: Bench) -> None:
             f"run loadtest echo --sweep tasks={','.join(map(str, sizes))}"
         )
         assert [it["kpis"]["tasks_correct"] for it in runs] == sizes
-    count = bench.size(1_000)
+    count = bench.size(500)
     size = f"{count:,} queued"
     with serve(bench) as server:
         with server.step("`run --detach --repeat`", size):
             line = f"run loadtest echo --detach --paused --repeat {count} --tag line"
             assert len(bench.json(line)) == count
+        for it in range(100):
+            bench.write(f"set/{it}.txt", [str(it)])
+        with server.step("`run --detach --sweep`, with a data set", size):
+            line = f"run {component('numbers')} {component('plain')} -p data=set"
+            line += f" --sweep tasks={','.join(map(str, range(count)))}"
+            assert len(bench.json(f"{line} --detach --paused --tag line")) == count
+        size = f"{2 * count:,} queued"
         with server.step("Page `/queue`", size):
             server.page("/queue", "loadtest")
         with server.step("`run` past a long queue", size):
@@ -81,6 +88,7 @@ def series(bench: Bench) -> None:
         with server.step("`cancel --tag`", size):
             bench.smial("cancel --tag line")
             assert server.client.capacity().queued == 0
+        size = f"{count:,} queued"
         with server.step("gRPC: submit", size):
             request = experiment("loadtest", "echo", tags=["call"], paused=True)
             assert len(server.client.submit([request] * count)) == count

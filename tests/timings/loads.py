@@ -42,7 +42,8 @@ def adapters(bench: Bench) -> None:
     send_numbers(bench, "`adapt lines`", 50_000, "lines", "")
     send_numbers(bench, "`adapt command`", 200, "command", "")
     with nginx(bench) as url:
-        send_numbers(bench, "`adapt http`", 5_000, "service", f"-s server={url}")
+        port = url.rpartition(":")[2]
+        send_numbers(bench, "`adapt http`", 5_000, "service", f"-s port={port}")
 
 
 CASES = [ids, python, loadtest, adapters]

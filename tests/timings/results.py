@@ -59,7 +59,7 @@ def labels(bench: Bench) -> None:
             bench.expect(f"{run} -p labelled=true -p tasks={kept}", tasks_correct=kept)
     with bench.step("Python SDK: a label for each task", size):
         bench.expect(f"{run} -p labelled=true -p tasks={count}", tasks_correct=count)
-    read_one(bench, "Many labels", f"{kept:,} labels", kept, "0")
+    read_one(bench, "Many labels", f"{kept:,} labels", kept, "label-0")
 
 
 def records(bench: Bench) -> None:
@@ -105,25 +105,29 @@ def logs(bench: Bench) -> None:
 
 
 def archive(bench: Bench) -> None:
-    count = bench.size(200)
+    count = max(10, bench.size(200))
     what, size = "Many results", f"{count:,} results"
     home = str(bench.folder / "first")
     bench.smial("run loadtest echo -p tasks=100 --series all", SMIAL_HOME=home)
     result = bench.smial("export 1 --format turtle", SMIAL_HOME=home).read_text()
     [identifier] = set(re.findall(r"urn:uuid:[\w-]+", result))
 
+    own = "".join(re.findall(r"(?ms)^<[^>]*/experiments/1\b.*? \.\n", result))
+
     def copy(number: int) -> str:
-        text = result.replace(identifier, uuid.UUID(int=number).urn)
-        text = re.sub(r"_:(\w+)", rf"_:\1x{number}", text)
+        """One of five configurations, with a rate of its own."""
+        text = own.replace(identifier, uuid.UUID(int=number).urn)
+        text = text.replace("/tasks> 100 ", f"/tasks> {100 + number % 5} ")
+        text = re.sub(r'(kpi:tasks_per_second ")[^"]*', rf"\g<1>{number}", text)
         return re.sub(r"experiments/1\b", f"experiments/{number}", text)
 
-    bench.write("copies.ttl", map(copy, range(1, count + 1)))
+    bench.write("copies.ttl", [result, *map(copy, range(2, count + 1))])
     assert len(bench.json("import copies.ttl")) == count
     for command, words in [
         ("show 1", "tasks_correct"),
         ("compare all", "tasks_correct"),
         ("list --sort latency_p99_ms", "loadtest"),
-        ("analyse loadtest echo", "finished runs"),
+        ("analyse loadtest echo", "tasks_per_second"),
     ]:
         with bench.step(f"{what}: `{command}`", size):
             assert words in bench.smial(command).read_text()
