@@ -113,7 +113,7 @@ for purpose; do
     conda_tool k6=1.2.3
     ;;
   timings)
-    debian nginx-light sqlite3 swi-prolog-core time
+    debian busybox-static nginx-light python3-pika sqlite3 swi-prolog-core time
     python_tools oxigraph==0.5.13 "$maturin" "${python_client[@]}"
     ;;
   *) echo "usage: $0 build|test|deb|deploy|lint|bench|timings..." >&2 && exit 2 ;;

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import gateway
 import inputs
 import loads
 import results
@@ -21,6 +22,7 @@ GROWTH = 10
 CASES: list[Callable[[Bench], None]] = [
     *loads.CASES,
     *suites.CASES,
+    *gateway.CASES,
     *inputs.CASES,
     *results.CASES,
 ]
