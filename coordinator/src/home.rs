@@ -1,12 +1,13 @@
 //! The data folder: who holds it, and how to reach them.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use smial_cache::create_private_folder;
 
 use crate::Dispatch;
 
@@ -141,10 +142,6 @@ impl Drop for Home {
         // Closing is not enough while a forked child, about to run its program, shares the file.
         let _ = self.lock.unlock();
     }
-}
-
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Opens a file for writing. If it is new, only its owner can read it.

@@ -5,11 +5,12 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use smial_cache::create_private_folder;
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
 use crate::Id;
-use crate::home::{create_private_folder, open_private, unless_missing};
+use crate::home::{open_private, unless_missing};
 use crate::limits::{LOG_PIECE_BYTES, LOG_TAIL_BYTES, LOG_TAIL_LINES};
 
 const SUFFIX: &str = ".log";

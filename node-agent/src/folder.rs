@@ -1,12 +1,12 @@
 //! The agent's folder: `lock`, `records/` and `cache/` that last, and `runs/` for what ends with a run. The
 //! runtime has `sites/`.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use smial_cache::remove_tree;
+use smial_cache::{create_private_folder, remove_tree};
 use smial_link::Side;
 
 use crate::Error;
@@ -22,7 +22,7 @@ impl Folder {
     pub fn claim(home: &Path) -> Result<Self, Error> {
         let failed = |error| Error::Start(format!("cannot use {}: {error}", home.display()));
         let path = std::path::absolute(home).map_err(failed)?;
-        create_private(&path).map_err(failed)?;
+        create_private_folder(&path).map_err(failed)?;
         let lock = File::create(path.join("lock")).map_err(failed)?;
         match lock.try_lock() {
             Ok(()) => {}
@@ -55,16 +55,16 @@ impl Folder {
     /// Makes the folder of one component, which only the agent's user can enter.
     pub fn create_for(&self, run: &str, component: &str) -> io::Result<PathBuf> {
         let path = self.run(run)?.join(file_name(component)?);
-        create_private(&path)?;
+        create_private_folder(&path)?;
         Ok(path)
     }
 
     /// Makes the folder that a side's components share. A container can have any user.
     pub fn create_scratch(&self, run: &str, side: Side) -> io::Result<PathBuf> {
         let path = self.side(run, side)?.join("scratch");
-        create_private(&path)?;
+        create_private_folder(&path)?;
         fs::set_permissions(&path, Permissions::from_mode(0o777))?;
-        create_private(&self.side_folders(run, side)?)?;
+        create_private_folder(&self.side_folders(run, side)?)?;
         Ok(path)
     }
 
@@ -80,7 +80,7 @@ impl Folder {
     /// Where the run's data set at `place` is to appear.
     pub fn data_set(&self, run: &str, place: u32, name: &str) -> io::Result<PathBuf> {
         let folder = self.run(run)?.join(".data").join(place.to_string());
-        create_private(&folder)?;
+        create_private_folder(&folder)?;
         Ok(folder.join(file_name(name)?))
     }
 
@@ -104,10 +104,6 @@ fn file_name(name: &str) -> io::Result<&str> {
     } else {
         Err(io::Error::other(format!("{name:?} is not fit for a file name")))
     }
-}
-
-fn create_private(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 #[cfg(test)]

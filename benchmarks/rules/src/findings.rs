@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
-use smial_datalog::joined;
-use smial_driver::{Tally, Verdict};
+use smial_driver::{Tally, Verdict, doubt_about};
 use smial_sdk::{Benchmark, Context, Findings, Result, Row};
 
 use crate::trial::{Account, Check, Kind, Step};
@@ -113,7 +112,6 @@ fn kpis(lines: &[Line<'_>]) -> Findings {
 }
 
 fn doubts(accounts: &[Account], lines: &[Line<'_>]) -> Vec<String> {
-    const MOST_NAMED: usize = 5;
     let cases = |applies: fn(&Account) -> bool| {
         Vec::from_iter(accounts.iter().filter(|it| applies(it)).map(|it| it.case.clone()))
     };
@@ -139,10 +137,5 @@ fn doubts(accounts: &[Account], lines: &[Line<'_>]) -> Vec<String> {
         ("Only the number of answers was checked", passed(Check::Count)),
         ("The answers were not checked", passed(Check::None)),
     ];
-    let doubts = doubts.into_iter().filter(|(_, names)| !names.is_empty());
-    let sentences = doubts.map(|(doubt, names)| match names.len().saturating_sub(MOST_NAMED) {
-        0 => format!("{doubt}: {}.", joined(names, ", ")),
-        more => format!("{doubt}: {} and {more} more.", joined(&names[..MOST_NAMED], ", ")),
-    });
-    sentences.collect()
+    doubts.iter().filter_map(|(doubt, names)| doubt_about(doubt, names)).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
-use smial_driver::{Tally, Verdict, merge_maps};
+use smial_driver::{Tally, Verdict, doubt_about, merge_maps};
 use smial_sdk::{Benchmark, Findings, Row};
 
 use crate::client::{CLIENT, ROWS};
@@ -159,13 +159,7 @@ fn doubts(plan: &Plan, queries: &[(&Entry, Figures)]) -> Vec<String> {
     let mut name = |doubt: &str, applies: &dyn Fn(&Entry, &Figures) -> bool| {
         let named = queries.iter().filter(|(entry, figures)| applies(entry, figures));
         let names: Vec<_> = named.map(|(entry, _)| &*entry.query.name).collect();
-        match names.len() {
-            0 => {}
-            1..=10 => doubts.push(format!("{doubt}: {}.", names.join(", "))),
-            count => {
-                doubts.push(format!("{doubt}: {} and {} more.", names[..9].join(", "), count - 9))
-            }
-        }
+        doubts.extend(doubt_about(doubt, &names));
     };
     let (writes, checks) = (plan.writes(), plan.entries().any(|entry| entry.check.is_some()));
     name(

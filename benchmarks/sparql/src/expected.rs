@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use smial_driver::read_text;
+use smial_driver::{extension, read_text};
 use smial_sparql_results::{Author, Format, Precision};
 
 use crate::answer::{Answer, AnswerReader};
 use crate::endpoint::Endpoint;
-use crate::queries::{Query, extension, files_in, stem};
+use crate::queries::{Query, files_in, stem};
 use crate::syntax::{self, Form};
 
 /// The right answer to a query, and how to read a reply so that the two compare.

@@ -86,7 +86,7 @@ fn to_json(node: &Node) -> Value {
         "name": node.name,
         "connected": node.connected,
         "state": node.state(),
-        "standing": node.standing().as_str_name().trim_start_matches("STANDING_").to_lowercase(),
+        "standing": node.standing().name(),
         "standing_reason": encode::unless_empty(&node.standing_reason),
         "experiments": Vec::from_iter(node.experiments.values()),
         "slots": node.slots,

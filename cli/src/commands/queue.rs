@@ -151,9 +151,9 @@ async fn events(request: WatchEventsRequest, output: Output) -> Result<()> {
 
 fn print_event(event: &Event, output: Output) -> Result<()> {
     let Event { sequence, unix_ms, id, .. } = event;
-    let kind = event.kind().as_str_name().trim_start_matches("EVENT_KIND_").to_lowercase();
+    let kind = event.kind().name();
     let (state, key) = (event.state().name(), encode::unless_empty(&event.idempotency_key));
-    let what = if event.kind() == EventKind::StateChanged { state } else { &kind };
+    let what = if event.kind() == EventKind::StateChanged { state } else { kind };
     output.print(
         || json!({ "sequence": sequence, "unix_ms": unix_ms, "kind": kind, "id": id, "state": state, "key": key }),
         || format!("{sequence}  {}  experiment {id}  {what}", text::time(*unix_ms)),
@@ -173,7 +173,7 @@ async fn capacity(request: GetCapacityRequest, output: Output) -> Result<()> {
         "queue_paused": capacity.queue_paused,
     });
     for it in &capacity.roles {
-        let role = text::roles([it.role()].into_iter()).concat();
+        let role = it.role().name().to_owned();
         object["roles"][&role] =
             json!({ "nodes": it.nodes, "slots": it.slots, "free_slots": it.free_slots });
         table.add(

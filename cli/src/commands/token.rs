@@ -109,7 +109,7 @@ async fn list(output: Output) -> Result<()> {
             true => output.json_line(&to_json(&token))?,
             false => table.add([
                 token.name.clone(),
-                role_name(token.role()),
+                token.role().name().to_owned(),
                 text::time(token.created_unix_ms),
                 text::or_absent(token.expires_unix_ms.map(text::time)),
             ]),
@@ -121,12 +121,8 @@ async fn list(output: Output) -> Result<()> {
 fn to_json(token: &Token) -> Value {
     json!({
         "name": token.name,
-        "role": role_name(token.role()),
+        "role": token.role().name(),
         "created_unix_ms": token.created_unix_ms,
         "expires_unix_ms": token.expires_unix_ms,
     })
-}
-
-pub fn role_name(role: TokenRole) -> String {
-    role.as_str_name().trim_start_matches("TOKEN_ROLE_").to_lowercase()
 }

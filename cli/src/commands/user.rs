@@ -7,7 +7,7 @@ use smial_grpc::{
 };
 
 use super::milliseconds;
-use super::token::{UserRole, role_name};
+use super::token::UserRole;
 use crate::failure::Result;
 use crate::members::Limits;
 use crate::output::{Output, Table, note, text};
@@ -127,13 +127,13 @@ fn list(users: &[User], output: Output) -> Result<()> {
 }
 
 fn standing(user: &User) -> String {
-    role_name(user.role()) + if user.disabled { ", disabled" } else { "" }
+    user.role().name().to_owned() + if user.disabled { ", disabled" } else { "" }
 }
 
 fn to_json(user: &User) -> Value {
     json!({
         "name": user.name,
-        "role": role_name(user.role()),
+        "role": user.role().name(),
         "display_name": user.display_name,
         "disabled": user.disabled,
         "created_unix_ms": user.created_unix_ms,

@@ -35,7 +35,7 @@ pub fn experiment(experiment: &Experiment) -> Value {
         "progress": experiment.progress.as_ref().map(progress),
         "cause": experiment.cause.as_ref().map(cause),
         "failed_attempts": Value::from_iter(experiment.failed_attempts.iter().map(attempt)),
-        "load": text::load(experiment.load()),
+        "load": experiment.load().name(),
         "kpis": values(&experiment.kpis),
         "lower_bounds": lower_bounds(&experiment.kpis),
         "warnings": Value::from_iter(warnings.map(|it| json!({"kind": it.kind, "message": it.message}))),
@@ -117,7 +117,7 @@ fn attempt(attempt: &Attempt) -> Value {
 
 fn cause(cause: &Cause) -> Value {
     json!({
-        "party": text::party(cause.party()),
+        "party": cause.party().name(),
         "message": cause.message,
         "nodes": cause.nodes,
         "component": unless_empty(&cause.component),

@@ -75,7 +75,7 @@ fn heading(experiment: &Experiment) -> String {
         ("rerun of", experiment.rerun_of.clone()),
         ("responses of", experiment.evaluation_of.clone()),
         ("source", experiment.imported_from.clone()),
-        ("load", text::load(experiment.load()).unwrap_or_default().to_owned()),
+        ("load", experiment.load().name().unwrap_or_default().to_owned()),
         ("waiting", experiment.waiting_reason.clone()),
         ("so far", unfinished.map(progress::figures).unwrap_or_default()),
     ];
@@ -173,7 +173,7 @@ fn first_rows(mut table: Table, mut rows: impl Iterator<Item = Vec<String>>) -> 
 
 fn cause(id: &str, cause: &Cause) -> String {
     let mut report =
-        format!("Cause ({}): {}", text::party(cause.party()), text::one_line(&cause.message));
+        format!("Cause ({}): {}", cause.party().name(), text::one_line(&cause.message));
     if !cause.log_tail.is_empty() {
         report += &format!("\nLast lines of {} (`smial logs {id}` has more):", cause.component);
         report.extend(cause.log_tail.iter().map(|line| format!("\n  | {}", text::one_line(line))));

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 pub use smial_analysis::view::plain;
-use smial_grpc::{Figures, Kpi, Load, NodeRole, Party};
+use smial_grpc::{Figures, Kpi, NodeRole};
 pub use smial_report::text::{ABSENT, harmless, number, one_line, time};
 
 /// Joins the parts that are not empty with blank lines.
@@ -33,28 +33,5 @@ pub fn or_absent(value: Option<impl Display>) -> String {
 }
 
 pub fn roles(roles: impl Iterator<Item = NodeRole>) -> Vec<&'static str> {
-    let name = |role| match role {
-        NodeRole::Unspecified => "unknown",
-        NodeRole::Benchmark => "benchmark",
-        NodeRole::System => "system",
-        NodeRole::Store => "store",
-    };
-    roles.map(name).collect()
-}
-
-pub fn party(party: Party) -> &'static str {
-    match party {
-        Party::Unspecified | Party::Platform => "platform",
-        Party::Benchmark => "benchmark",
-        Party::System => "system",
-    }
-}
-
-pub fn load(load: Load) -> Option<&'static str> {
-    match load {
-        Load::Unspecified => None,
-        Load::OpenLoop => Some("open-loop"),
-        Load::ClosedLoop => Some("closed-loop"),
-        Load::Saturation => Some("saturation"),
-    }
+    roles.map(NodeRole::name).collect()
 }

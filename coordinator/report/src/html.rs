@@ -11,6 +11,23 @@ use crate::{Table, comparison, figures};
 
 pub const STYLE: &str = include_str!("style.css");
 
+/// What the report and every web page have around their own `head` and `body`.
+pub fn document(title: &str, head: Markup, body: Markup) -> String {
+    let document = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (one_line(title)) }
+                (head)
+            }
+            body { (body) }
+        }
+    };
+    document.into_string()
+}
+
 pub struct Report {
     pub title: String,
     pub comparison: Comparison,
@@ -67,33 +84,25 @@ impl Report {
 
     pub fn document(&self) -> String {
         let runs = Vec::from_iter(self.comparison.groups.iter().flat_map(|group| &group.runs));
-        let document = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                    title { (one_line(&self.title)) }
-                    style { (PreEscaped(STYLE)) }
-                }
-                body { main {
-                    h1 { (one_line(&self.title)) }
-                    (cautions(&self.comparison))
-                    (gallery(&self.plots))
-                    h2 { "Results" }
-                    (results(&self.comparison))
-                    @for analysis in &self.analyses {
-                        h2 { "Correlations: " (one_line(&analysis.name)) }
-                        (gallery(&analysis.plots))
-                        (comparison::correlations(&analysis.correlations))
-                    }
-                    h2 { "Provenance" }
-                    (provenance(&runs))
-                } }
-            }
+        let head = html! {
+            meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+            style { (PreEscaped(STYLE)) }
         };
-        document.into_string()
+        let body = html! { main {
+            h1 { (one_line(&self.title)) }
+            (cautions(&self.comparison))
+            (gallery(&self.plots))
+            h2 { "Results" }
+            (results(&self.comparison))
+            @for analysis in &self.analyses {
+                h2 { "Correlations: " (one_line(&analysis.name)) }
+                (gallery(&analysis.plots))
+                (comparison::correlations(&analysis.correlations))
+            }
+            h2 { "Provenance" }
+            (provenance(&runs))
+        } };
+        document(&self.title, head, body)
     }
 
     /// Names that users gave can be alike once they are made fit for files.

@@ -9,13 +9,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::Connection;
+use smial_cache::create_private_folder;
 use tempfile::TempDir;
 
 use super::{Contents, HEAD, Head, NODES, REPLACED, SEAL, Tally, VERSION, count_experiments};
 use crate::clock::time_of_day;
 use crate::data::files_folder;
 use crate::db::{self, Database, Reserve};
-use crate::home::{self, Home, create_private_folder, open_private};
+use crate::home::{self, Home, open_private};
 
 const MAX_TEXT_BYTES: u64 = 4096;
 

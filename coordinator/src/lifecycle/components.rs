@@ -4,7 +4,7 @@ use smial_catalog::MAIN_ROLE;
 use smial_grpc::{Cause, Component, Member, Party, Phase, PlacedComponent, Provision};
 use smial_link::{Exit, Side};
 
-use super::{Run, blame, cause, side_name};
+use super::{Run, blame, cause};
 use crate::plan::EVALUATOR_ROLE;
 
 impl Run {
@@ -134,7 +134,7 @@ fn shard_home(members: &[Member], replica: u32, replicas: u32) -> Option<&Member
 
 /// Such as `system`, `system-2` or `benchmark-generator-1`.
 fn name(side: Side, role: &str, number: usize) -> String {
-    let side = side_name(side);
+    let side = side.name();
     match (role, number) {
         (MAIN_ROLE, 1) => side.to_owned(),
         (MAIN_ROLE, _) => format!("{side}-{number}"),

@@ -345,7 +345,3 @@ fn blame(component: &Component, message: String) -> Cause {
     let party = if component.side() == Side::System { Party::System } else { Party::Benchmark };
     Cause { component: component.name.clone(), ..cause(party, message) }
 }
-
-fn side_name(side: Side) -> &'static str {
-    if side == Side::System { "system" } else { "benchmark" }
-}

@@ -6,9 +6,9 @@ use smial_catalog::{MAIN_ROLE, Values, advice};
 use smial_grpc::{Answer, Component, Phase, Request, answer};
 use smial_link::{Empty, Queue, Reply, Side, StartComponents, Started, call, reply};
 
+use super::Run;
 use super::checkpoint::{Asker, Checkpoint};
 use super::tailoring::tailor;
-use super::{Run, side_name};
 use crate::limits::{
     MAX_CLOSED_QUEUES, MAX_COMPONENTS, MAX_COMPONENTS_BYTES, MAX_QUEUE_NAME_BYTES,
 };
@@ -90,7 +90,7 @@ impl Run {
         }
         if !plan.roles.contains_key(role) {
             let roles = plan.roles.keys().map(String::as_str).filter(|it| *it != MAIN_ROLE);
-            let whose = side_name(side);
+            let whose = side.name();
             let advice = advice(role, roles);
             return Err(format!("the {whose}'s description has no role `{role:.64}`; {advice}"));
         }
@@ -200,7 +200,7 @@ impl Run {
     fn close_queue(&mut self, side: Side, queue: &Queue) -> Decision {
         let closed = &mut self.stored.assignment.closed_queues;
         if !side.may_use(queue.scope()) {
-            return Err(format!("the {} may not use queues of that scope", side_name(side)));
+            return Err(format!("the {} may not use queues of that scope", side.name()));
         }
         if queue.name.len() > MAX_QUEUE_NAME_BYTES {
             return Err(format!("a queue's name may have at most {MAX_QUEUE_NAME_BYTES} bytes"));

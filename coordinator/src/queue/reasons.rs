@@ -28,7 +28,7 @@ impl Needs {
 
     /// The first demand that leaves too few nodes.
     fn lack(&self, role: NodeRole, need: &Need, nodes: &[Node]) -> Option<String> {
-        let (name, least) = (role_name(role), need.least());
+        let (name, least) = (role.name(), need.least());
         let few = match least {
             1 => "no connected node".to_owned(),
             _ => format!("no set of {least} connected nodes"),
@@ -76,19 +76,11 @@ impl Needs {
         let (free, busy): (Vec<_>, Vec<_>) =
             self.able(role, need, nodes).partition(|node| free_slot(node).is_some());
         let node = busy.first().filter(|_| free.len() < need.least())?;
-        let (role, id) = (role_name(role), node.experiments.values().next()?);
+        let (role, id) = (role.name(), node.experiments.values().next()?);
         let how_many = match free.len() {
             0 => format!("every fitting node with the {role} role is busy"),
             free => format!("it has {free} of {} nodes with the {role} role", need.least()),
         };
         Some(format!("{how_many}: `{}` is taken by experiment {id}", node.name))
-    }
-}
-
-fn role_name(role: NodeRole) -> &'static str {
-    match role {
-        NodeRole::Benchmark => "benchmark",
-        NodeRole::System => "system",
-        NodeRole::Store | NodeRole::Unspecified => "store",
     }
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use maud::{DOCTYPE, Markup, html};
-use smial_report::text::one_line;
+use maud::{Markup, html};
+use smial_report::html::document;
 
 use crate::problem::Problem;
 use crate::view::link;
@@ -82,40 +82,32 @@ impl Page {
     pub fn document(&self, visit: &Visit) -> String {
         let [style, script, icon] = ASSETS.map(|it| link(it.0, &[("v", &EDITION)]));
         let first = visit.path.split('/').nth(1).unwrap_or_default();
-        let document = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (one_line(&self.title)) " · Smial" }
-                    link rel="stylesheet" href=(style);
-                    link rel="icon" href=(icon);
-                    script src=(script) defer {}
-                }
-                body {
-                    a.skip href="#main" { "Skip to the content" }
-                    header.bar { div {
-                        a.brand href="/" { img src=(icon) alt="" width="26" height="26"; "Smial" }
-                        nav aria-label="Main" { @for (name, path, further) in SECTIONS {
-                            @let is_here = further.iter().chain([&path]).any(|it| it[1..] == *first);
-                            a href=(path) aria-current=[is_here.then_some("page")] { (name) }
-                        } }
-                        @if let Some(user) = &visit.user {
-                            a.who href="/account" title="Your account" {
-                                b aria-hidden="true" { (format!("{:.1}", user.name)) }
-                                span { (user.name) }
-                            }
-                        } @else {
-                            a.who.button href=(visit.sign_in_link()) { "Sign in" }
-                        }
-                    } }
-                    main #main tabindex="-1" data-phase=[&self.phase] { (self.body) }
-                    footer { "Smial " (env!("CARGO_PKG_VERSION")) }
-                }
-            }
+        let head = html! {
+            link rel="stylesheet" href=(style);
+            link rel="icon" href=(icon);
+            script src=(script) defer {}
         };
-        document.into_string()
+        let body = html! {
+            a.skip href="#main" { "Skip to the content" }
+            header.bar { div {
+                a.brand href="/" { img src=(icon) alt="" width="26" height="26"; "Smial" }
+                nav aria-label="Main" { @for (name, path, further) in SECTIONS {
+                    @let is_here = further.iter().chain([&path]).any(|it| it[1..] == *first);
+                    a href=(path) aria-current=[is_here.then_some("page")] { (name) }
+                } }
+                @if let Some(user) = &visit.user {
+                    a.who href="/account" title="Your account" {
+                        b aria-hidden="true" { (format!("{:.1}", user.name)) }
+                        span { (user.name) }
+                    }
+                } @else {
+                    a.who.button href=(visit.sign_in_link()) { "Sign in" }
+                }
+            } }
+            main #main tabindex="-1" data-phase=[&self.phase] { (self.body) }
+            footer { "Smial " (env!("CARGO_PKG_VERSION")) }
+        };
+        document(&format!("{} · Smial", self.title), head, body)
     }
 }
 

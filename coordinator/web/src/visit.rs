@@ -56,7 +56,7 @@ impl Visit {
 
     /// Whether they have this role, or one above it.
     pub fn is(&self, role: TokenRole) -> bool {
-        let rank = |role| crate::view::ROLES.iter().position(|it| it.0 == role);
+        let rank = |role| crate::view::ROLES.iter().position(|it| *it == role);
         self.user.as_ref().is_some_and(|user| rank(user.role()) >= rank(role))
     }
 
@@ -64,7 +64,7 @@ impl Visit {
     pub fn expect(&self, role: TokenRole) -> Result<&User> {
         let stranger = || Problem::new(StatusCode::UNAUTHORIZED, "This needs an account.");
         let user = self.user.as_ref().ok_or_else(stranger)?;
-        let [needed, held] = [role, user.role()].map(crate::view::role_name);
+        let [needed, held] = [role, user.role()].map(TokenRole::name);
         let why = || format!("This needs the role `{needed}`, and yours is `{held}`.");
         self.is(role).then_some(user).ok_or_else(|| Problem::denied(why()))
     }

@@ -4,9 +4,9 @@
 //! [`SEALED`] for as long as nobody has written to it.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File, FileTimes, Permissions};
+use std::fs::{self, File, FileTimes, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 use std::time::{Duration, SystemTime};
@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::disk::create_private_folder;
 use crate::{Blob, Digest, Error, Listing, Result, at, disk_bytes, remove_tree};
 
 const SEALED: Duration = Duration::from_secs(1_000_000_000);
@@ -178,7 +179,7 @@ impl Cache {
         let (contents, limit) = (self.contents(), self.0.limit_bytes);
         self.0.drafts_cleared.call_once(|| drop(fs::remove_dir_all(self.drafts())));
         for folder in [&contents, &self.drafts()] {
-            create_private(folder).map_err(at(folder))?;
+            create_private_folder(folder).map_err(at(folder))?;
         }
         let mut reserved = self.0.reserved_bytes.lock();
         let describe = |entry: fs::DirEntry| {
@@ -301,8 +302,4 @@ fn on_disk(bytes: u64) -> u64 {
 
 fn is_unlinkable(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::CrossesDevices | io::ErrorKind::TooManyLinks)
-}
-
-pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }

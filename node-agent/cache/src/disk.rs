@@ -1,11 +1,16 @@
-//! Folders that components have filled.
+//! Making, measuring and removing folders.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use walkdir::WalkDir;
+
+/// Makes a folder, and those above it, that only their owner can enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
 
 /// The disk space of the files below `folder`; `None` if there are none, or some cannot be seen.
 pub fn disk_bytes(folder: &Path) -> Option<u64> {

@@ -23,7 +23,7 @@ pub use archive::images_in;
 pub use bytesize::ByteSize;
 pub use cache::{Cache, Hold};
 pub use digest::{Blob, Digest};
-pub use disk::{disk_bytes, remove_tree};
+pub use disk::{create_private_folder, disk_bytes, remove_tree};
 pub use listing::{Entry, Listing, MAX_FILES, MAX_LISTING_BYTES};
 pub use offer::Offer;
 pub use scan::Scan;

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::cache::create_private;
+use crate::disk::create_private_folder;
 use crate::{Blob, Digest};
 
 const HEADER: &str = "smial-memo 1";
@@ -73,7 +73,7 @@ impl Memo {
         for (Stamp(stamp), digest) in &self.present {
             let _ = writeln!(text, "{stamp} {digest}");
         }
-        create_private(&self.folder)?;
+        create_private_folder(&self.folder)?;
         let draft = tempfile::NamedTempFile::new_in(&self.folder)?;
         fs::write(&draft, text)?;
         draft.persist(&self.path)?;

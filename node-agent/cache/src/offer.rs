@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::cache::create_private;
+use crate::disk::create_private_folder;
 use crate::{Blob, Cache, Digest, Result, at};
 
 /// Stands until it is dropped.
@@ -19,7 +19,7 @@ impl Cache {
     pub fn offer(&self, path: &Path) -> Result<Offer> {
         let ticket = Blob::of(&rand::random::<[u8; 32]>()).digest.to_string();
         let (folder, link) = (self.offers(), self.offers().join(&ticket));
-        create_private(&folder)
+        create_private_folder(&folder)
             .and_then(|()| std::os::unix::fs::symlink(path, &link))
             .map_err(at(&folder))?;
         Ok(Offer { ticket, link })

@@ -106,7 +106,7 @@ impl Layout {
         // The system must not draw to itself what the benchmark sends to one of its own.
         let is_benchmarks = |alias: &str| {
             let mut own = launches(run, Side::Benchmark).flat_map(|launch| &launch.aliases);
-            alias.to_lowercase().starts_with(side_name(Side::Benchmark))
+            alias.to_lowercase().starts_with(Side::Benchmark.name())
                 || own.any(|it| it.eq_ignore_ascii_case(alias))
         };
         let mut addresses = BTreeMap::new();
@@ -267,8 +267,4 @@ fn hosts(member: &Member, side: Side) -> bool {
 /// How a side's roles start.
 pub(crate) fn launches(run: &Assignment, side: Side) -> impl Iterator<Item = &Launch> {
     run.roles.iter().filter(move |role| role.side() == side).filter_map(|role| role.launch.as_ref())
-}
-
-pub(crate) fn side_name(side: Side) -> &'static str {
-    if side == Side::System { "system" } else { "benchmark" }
 }

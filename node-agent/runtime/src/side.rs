@@ -10,7 +10,7 @@ use smial_grpc::Limits;
 use smial_link::{Side, Usage};
 
 use crate::cgroup::Cgroup;
-use crate::layout::{Key, side_name};
+use crate::layout::Key;
 use crate::tool;
 
 const SLICE: &str = ".slice";
@@ -169,7 +169,7 @@ pub async fn remove_from_top(run: &str, node: &str, side: Side) -> Result<(), St
 
 /// It has no dash, which to systemd would mean a parent.
 fn top_name(run: &str, node: &str, side: Side) -> String {
-    format!("smial_{}_{}_{}", Key::of(run), Key::of(node), side_name(side))
+    format!("smial_{}_{}_{}", Key::of(run), Key::of(node), side.name())
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 #![allow(clippy::large_enum_variant, clippy::too_many_lines, reason = "generated code")]
 
 mod figures;
+mod names;
 
 tonic::include_proto!("smial.v1");
 
@@ -27,22 +28,6 @@ pub const WORKING_FOLDER: &str = ".";
 /// How long nodes have to answer a [`Survey`], and so how long they admit each other for it.
 pub const SURVEY_TIME: std::time::Duration = std::time::Duration::from_secs(120);
 
-impl Phase {
-    /// The phase's public name, such as `draining`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Unspecified => "unknown",
-            Self::Preparing => "preparing",
-            Self::Initialising => "initialising",
-            Self::Running => "running",
-            Self::Draining => "draining",
-            Self::Sealing => "sealing",
-            Self::Evaluating => "evaluating",
-            Self::Stopping => "stopping",
-        }
-    }
-}
-
 impl Trace {
     /// The trace's ID, in hexadecimal.
     pub fn id(&self) -> Option<&str> {
@@ -50,59 +35,10 @@ impl Trace {
     }
 }
 
-impl Load {
-    /// Its public name, such as `open-loop`, if it is known.
-    pub fn name(self) -> Option<&'static str> {
-        match self {
-            Self::Unspecified => None,
-            Self::OpenLoop => Some("open-loop"),
-            Self::ClosedLoop => Some("closed-loop"),
-            Self::Saturation => Some("saturation"),
-        }
-    }
-}
-
-impl EntryKind {
-    /// Its public name, such as `system`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Unspecified => "entry",
-            Self::Benchmark => "benchmark",
-            Self::System => "system",
-        }
-    }
-}
-
-impl Party {
-    /// Its public name, such as `system`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Unspecified | Self::Platform => "platform",
-            Self::Benchmark => "benchmark",
-            Self::System => "system",
-        }
-    }
-}
-
 impl State {
     /// Whether the experiment will never change again.
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Finished | Self::Failed | Self::Cancelled)
-    }
-
-    /// The state's public name, such as `initialising`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Unspecified => "unknown",
-            Self::Queued => "queued",
-            Self::Preparing => "preparing",
-            Self::Initialising => "initialising",
-            Self::Running => "running",
-            Self::Evaluating => "evaluating",
-            Self::Finished => "finished",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-        }
     }
 }
 

@@ -23,6 +23,11 @@ pub fn transcript_name(component: &str) -> String {
 }
 
 impl Side {
+    /// Its public name.
+    pub fn name(self) -> &'static str {
+        if self == Self::System { "system" } else { "benchmark" }
+    }
+
     /// Whether components of this side may use queues of `scope`.
     pub fn may_use(self, scope: Scope) -> bool {
         matches!(
@@ -30,6 +35,32 @@ impl Side {
             (Self::Benchmark, Scope::Benchmark | Scope::Shared)
                 | (Self::System, Scope::System | Scope::Shared)
         )
+    }
+}
+
+impl Outcome {
+    /// Its public name, once it is known.
+    pub fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Unspecified => None,
+            Self::Answered => Some("answered"),
+            Self::Failed => Some("failed"),
+            Self::TimedOut => Some("timed_out"),
+            Self::Unanswered => Some("unanswered"),
+        }
+    }
+}
+
+impl Reason {
+    /// Its public name, if there is a reason.
+    pub fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Unspecified => None,
+            Self::Error => Some("error"),
+            Self::OutOfMemory => Some("out_of_memory"),
+            Self::Unsupported => Some("unsupported"),
+            Self::Truncated => Some("truncated"),
+        }
     }
 }
 

@@ -135,22 +135,7 @@ pub fn id(py: Python<'_>, id: Id<'_>) -> PyResult<Py<PyAny>> {
 }
 
 pub fn outcome(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Answered => "answered",
-        Outcome::Failed => "failed",
-        Outcome::TimedOut => "timed_out",
-        Outcome::Unanswered | Outcome::Unspecified => "unanswered",
-    }
-}
-
-pub fn reason(reason: Reason) -> Option<&'static str> {
-    match reason {
-        Reason::Unspecified => None,
-        Reason::Error => Some("error"),
-        Reason::OutOfMemory => Some("out_of_memory"),
-        Reason::Unsupported => Some("unsupported"),
-        Reason::Truncated => Some("truncated"),
-    }
+    outcome.name().unwrap_or("unanswered")
 }
 
 /// What an exception means for a task.

@@ -40,7 +40,7 @@ impl Record {
             id: convert::id(py, row.id)?,
             label: row.label.to_owned(),
             outcome: convert::outcome(row.outcome),
-            reason: convert::reason(row.reason),
+            reason: row.reason.name(),
             detail: String::from_utf8_lossy(row.detail).into_owned(),
             expected: kept(row.expected),
             response: answered.then_some(row.response).and_then(kept),

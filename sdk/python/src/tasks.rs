@@ -107,7 +107,7 @@ impl Tasks {
         let completion = wait(py, || tasks.ask(task.borrowed()))?;
         Ok(Completion {
             outcome: convert::outcome(completion.outcome),
-            reason: convert::reason(completion.reason),
+            reason: completion.reason.name(),
             detail: completion.detail,
             response: PyBytes::new(py, &completion.response).unbind(),
         })

@@ -5,14 +5,13 @@ mod listing;
 mod tests;
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use smial_driver::{MAX_FILE_BYTES, read_text};
+use smial_driver::{MAX_FILE_BYTES, extension, read_text};
 use smial_sparql_results::Format;
 
 use crate::syntax::{self, Form};
@@ -132,11 +131,6 @@ fn natural_key(name: &str) -> Vec<(usize, Vec<u8>)> {
 
 pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// In lower case.
-pub fn extension(path: &Path) -> String {
-    path.extension().and_then(OsStr::to_str).unwrap_or_default().to_ascii_lowercase()
 }
 
 /// Queries go by many extensions or none, so this names what else lies beside them.

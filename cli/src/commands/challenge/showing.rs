@@ -17,7 +17,7 @@ pub fn list(challenges: &[Challenge], output: Output) -> Result<()> {
             true => output.json_line(&challenge_json(challenge))?,
             false => table.add([
                 definition.name,
-                stage(challenge),
+                challenge.stage().name().to_owned(),
                 challenge.organiser.clone(),
                 text::time(definition.execution_unix_ms),
                 text::time(definition.publication_unix_ms),
@@ -36,7 +36,7 @@ pub fn challenge(challenge: Option<Challenge>, output: Output) -> Result<()> {
         definition.title,
         definition.name,
         challenge.organiser,
-        stage(&challenge)
+        challenge.stage().name()
     );
     let dates = [
         ("Closing:    ", definition.closing_unix_ms),
@@ -122,10 +122,6 @@ pub fn leaderboard(board: &Leaderboard, output: Output) -> Result<()> {
     })
 }
 
-fn stage(challenge: &Challenge) -> String {
-    challenge.stage().as_str_name().trim_start_matches("CHALLENGE_STAGE_").to_lowercase()
-}
-
 fn counting(counting: Counting) -> &'static str {
     if counting == Counting::Latest { "latest" } else { "best" }
 }
@@ -140,7 +136,7 @@ fn challenge_json(challenge: &Challenge) -> Value {
         "link": definition.link,
         "organiser": challenge.organiser,
         "visible": definition.visible,
-        "stage": stage(challenge),
+        "stage": challenge.stage().name(),
         "closing_unix_ms": definition.closing_unix_ms,
         "execution_unix_ms": definition.execution_unix_ms,
         "publication_unix_ms": definition.publication_unix_ms,

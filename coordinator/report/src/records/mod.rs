@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use smial_catalog::json_number;
-use smial_link::{Outcome, Reason};
 use smial_transport::{Batch, Id, Payload, Row};
 
 use crate::inert;
@@ -128,32 +127,18 @@ fn cells<'a>(row: &Row<'a>) -> [Cell<'a>; COLUMNS.len()] {
         Id::Number(number) => Cell::Integer(number),
         Id::Text(bytes) => Cell::bytes(bytes),
     };
-    let outcome = match row.outcome {
-        Outcome::Unspecified => "",
-        Outcome::Answered => "answered",
-        Outcome::Failed => "failed",
-        Outcome::TimedOut => "timed_out",
-        Outcome::Unanswered => "unanswered",
-    };
-    let reason = match row.reason {
-        Reason::Unspecified => "",
-        Reason::Error => "error",
-        Reason::OutOfMemory => "out_of_memory",
-        Reason::Unsupported => "unsupported",
-        Reason::Truncated => "truncated",
-    };
     let measures = row.measures.iter().map(|(name, value)| (name.to_owned(), json_number(value)));
     let mut measures = measures.peekable();
     [
         id,
         Cell::text(row.label),
-        Cell::text(outcome),
+        Cell::text(row.outcome.name().unwrap_or_default()),
         stamp(row.planned_ns),
         stamp(row.sent_ns),
         stamp(row.delivered_ns),
         stamp(row.answered_ns),
         Cell::Flag(row.warmup),
-        Cell::text(reason),
+        Cell::text(row.reason.name().unwrap_or_default()),
         Cell::text(String::from_utf8_lossy(row.detail)),
         if measures.peek().is_some() { Cell::Object(measures.collect()) } else { Cell::Absent },
         Cell::payload(row.expected),

@@ -11,7 +11,7 @@ use crate::fields::Fields;
 use crate::frame::Page;
 use crate::problem::{Problem, Result};
 use crate::view::form::{action, final_action};
-use crate::view::{self, ROLES, badge, empty, heading, notice, role_name, table, tile, time};
+use crate::view::{self, ROLES, badge, empty, heading, notice, table, tile, time};
 use crate::visit::Visit;
 
 pub async fn show(visit: Visit) -> Result<Page> {
@@ -58,9 +58,9 @@ async fn page(visit: &Visit, form: &Fields, news: Markup) -> Result<Page> {
         @if visit.is(TokenRole::Admin) { a.button href="/users" { "Users and invitations" } }
         (action("/sign-out", &[], "Sign out"))
     };
-    let roles = ROLES.iter().rev().filter(|it| visit.is(it.0)).map(|it| (it.1, it.1));
+    let roles = ROLES.into_iter().rev().filter(|it| visit.is(*it)).map(|it| (it.name(), it.name()));
     let body = html! {
-        (heading(html! { (user.name) " " (badge("", role_name(user.role()))) }, &user.display_name, actions))
+        (heading(html! { (user.name) " " (badge("", user.role().name())) }, &user.display_name, actions))
         (news)
         (usage(&account))
         h2 { "API tokens" }
@@ -109,7 +109,7 @@ fn tokens_table(tokens: &[Token]) -> Markup {
     let rows = html! {
         @for token in tokens { tr {
             th scope="row" { (token.name) }
-            td { (role_name(token.role())) }
+            td { (token.role().name()) }
             td { (time(token.created_unix_ms)) }
             td { (token.expires_unix_ms.map_or_else(|| "never".render(), time)) }
             td.tight {

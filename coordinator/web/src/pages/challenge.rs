@@ -94,14 +94,13 @@ pub fn cards(all: &[Challenge]) -> Markup {
 }
 
 fn badges(challenge: &Challenge, terms: &ChallengeDefinition) -> Markup {
-    let (tone, stage) = match challenge.stage() {
-        ChallengeStage::Open => ("good", "open"),
-        ChallengeStage::Closed | ChallengeStage::Unspecified => ("", "closed"),
-        ChallengeStage::Running => ("busy", "running"),
-        ChallengeStage::Embargoed => ("warn", "embargoed"),
-        ChallengeStage::Published => ("good", "published"),
+    let tone = match challenge.stage() {
+        ChallengeStage::Open | ChallengeStage::Published => "good",
+        ChallengeStage::Closed | ChallengeStage::Unspecified => "",
+        ChallengeStage::Running => "busy",
+        ChallengeStage::Embargoed => "warn",
     };
-    html! { @if terms.visible { (badge(tone, stage)) } @else { (badge("", "draft")) } }
+    html! { @if terms.visible { (badge(tone, challenge.stage().name())) } @else { (badge("", "draft")) } }
 }
 
 pub async fn show(visit: Visit, Path(name): Path<String>) -> Result<Page> {

@@ -118,8 +118,6 @@ fn node(visit: &Visit, node: &Node) -> Markup {
     };
     let beat = node.heartbeat.unwrap_or_default();
     let size = |bytes: Option<u64>| amount(bytes.map(|it| it as f64), "bytes");
-    let role =
-        |it: smial_grpc::NodeRole| it.as_str_name().trim_start_matches("NODE_ROLE_").to_lowercase();
     let is_active = node.standing() == Standing::Active;
     html! {
         div.card {
@@ -127,7 +125,7 @@ fn node(visit: &Visit, node: &Node) -> Markup {
             @if !node.standing_reason.is_empty() { p.note { (sentence(&node.standing_reason)) } }
             dl {
                 @if let Some(it) = &node.hardware { (fact("Machine", machine(it))) }
-                (fact("Roles", Vec::from_iter(node.roles().map(role)).join(", ")))
+                (fact("Roles", Vec::from_iter(node.roles().map(smial_grpc::NodeRole::name)).join(", ")))
                 (fact("Slots in use", html! {
                     (node.experiments.len()) " of " (node.slots.max(1)) " "
                     @for id in node.experiments.values().filter(|it| !it.is_empty()) { a.chip href=(runs::href(id)) { "#" (id) } }

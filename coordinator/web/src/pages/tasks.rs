@@ -88,9 +88,9 @@ impl Found {
             html! { tr { td { (shortened(&task.id.to_string(), 80)) } td { (shortened(task.label, 80)) } (cells) } }
         };
         if task.outcome != Outcome::Answered {
-            let outcome =
-                || task.outcome.as_str_name().trim_start_matches("OUTCOME_").replace('_', " ");
-            let cells = || html! { td { (outcome().to_lowercase()) } td.words { (excerpt(Payload::Bytes(task.detail))) } };
+            let outcome = || task.outcome.name().unwrap_or_default().replace('_', " ");
+            let cells =
+                || html! { td { (outcome()) } td.words { (excerpt(Payload::Bytes(task.detail))) } };
             return self.unanswered.add(|| row(cells()));
         }
         if !task.expected.is_empty() && task.expected != task.response {

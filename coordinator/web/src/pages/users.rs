@@ -12,7 +12,7 @@ use crate::fields::Fields;
 use crate::frame::Page;
 use crate::problem::{Problem, Result};
 use crate::view::form::{action, group};
-use crate::view::{self, ROLES, badge, heading, notice, path, role_name, table, time};
+use crate::view::{self, ROLES, badge, heading, notice, path, table, time};
 use crate::visit::Visit;
 
 pub async fn list(visit: Visit) -> Result<Page> {
@@ -46,7 +46,7 @@ async fn list_page(visit: &Visit, form: Option<&Fields>, news: Markup) -> Result
     let rows = html! {
         @for user in &users { tr {
             th scope="row" { a href=(path("/users", &user.name)) { (user.name) } small { (user.display_name) } }
-            td { (role_name(user.role())) @if user.disabled { " " (badge("bad", "locked out")) } }
+            td { (user.role().name()) @if user.disabled { " " (badge("bad", "locked out")) } }
             td { (time(user.created_unix_ms)) }
             td.tight { (action("/users", &[("name", &user.name)], "New sign-in link")) }
         } }
@@ -58,7 +58,7 @@ async fn list_page(visit: &Visit, form: Option<&Fields>, news: Markup) -> Result
         (news)
         form.filters method="post" action="/users" {
             (form.field("name", "Invite someone").placeholder("Their user name").required().text())
-            (form.field("role", "Role").select(ROLES.map(|it| (it.1, it.1))))
+            (form.field("role", "Role").select(ROLES.map(|it| (it.name(), it.name()))))
             button.primary { "Invite" }
         }
         (table(&["Name", "Role", "Since", "_Actions"], rows))
@@ -99,7 +99,7 @@ async fn user_page(visit: &Visit, name: String, sent: Option<(Fields, Problem)>)
     let (form, problem) = sent.unzip();
     let disabled = if user.disabled { "on" } else { "" };
     let form = form.unwrap_or_else(|| {
-        Fields::from_iter([("role", role_name(user.role())), ("disabled", disabled)])
+        Fields::from_iter([("role", user.role().name()), ("disabled", disabled)])
     });
     let quota = user.quota.unwrap_or_default();
     let limit = |name, label, now: Option<String>| {
@@ -111,7 +111,7 @@ async fn user_page(visit: &Visit, name: String, sent: Option<(Fields, Problem)>)
         (account::usage(&account))
         form method="post" {
             (group("Access", html! {
-                (form.field("role", "Role").select(ROLES.map(|it| (it.1, it.1))))
+                (form.field("role", "Role").select(ROLES.map(|it| (it.name(), it.name()))))
                 (form.field("disabled", "Locked out").hint("Their sessions and tokens are refused.").wide().checkbox())
             }))
             (group("Quota", html! {

@@ -14,23 +14,15 @@ use smial_report::text::{self, harmless, number};
 use crate::fields::Fields;
 
 /// From the least to the most.
-pub const ROLES: [(TokenRole, &str); 4] = [
-    (TokenRole::Guest, "guest"),
-    (TokenRole::Member, "member"),
-    (TokenRole::Organiser, "organiser"),
-    (TokenRole::Admin, "admin"),
-];
+pub const ROLES: [TokenRole; 4] =
+    [TokenRole::Guest, TokenRole::Member, TokenRole::Organiser, TokenRole::Admin];
 
 /// Stands for what was not measured.
 pub const ABSENT: &str = "–";
 
-pub fn role_name(role: TokenRole) -> &'static str {
-    ROLES.iter().find(|it| it.0 == role).map_or("join", |it| it.1)
-}
-
 /// From a form's field `role`.
 pub fn read_role(form: &Fields) -> crate::problem::Result<Option<TokenRole>> {
-    form.read("role", "a role", |name| Some(ROLES.iter().find(|it| it.1 == name)?.0))
+    form.read("role", "a role", |name| ROLES.into_iter().find(|it| it.name() == name))
 }
 
 pub fn link(path: &str, query: &[(&str, &str)]) -> String {

@@ -10,7 +10,7 @@ use super::USES_ENGINE;
 use super::site::{HostSite, SideSite};
 use crate::cgroup::Cgroup;
 use crate::docker::OUTSIDE_NETWORK;
-use crate::layout::{SIDES, launches, side_name};
+use crate::layout::{SIDES, launches};
 use crate::network::{self, Hosts};
 use crate::pinning::Pinning;
 use crate::side::SideGroup;
@@ -54,7 +54,7 @@ impl HostSite {
     }
 
     pub(super) fn permit(&self, side: Side, container: &Container) -> Result<(), Error> {
-        let (whose, image) = (side_name(side), &container.image);
+        let (whose, image) = (side.name(), &container.image);
         if let Some(obstacle) = self.runtime.containers_obstacle() {
             return Err(Error::Node(format!(
                 "the {whose}'s image `{image}` cannot run: {obstacle}"
@@ -166,7 +166,7 @@ impl HostSite {
             launches(run, side).any(|it| it.limits.is_some_and(|it| it.millicpus.is_some()));
         let mut site = SideSite::default();
         if self.layout.contained_sides().any(|contained| contained == side) {
-            let path = self.runtime.folder.join(&self.run).join(side_name(side));
+            let path = self.runtime.folder.join(&self.run).join(side.name());
             let failed = |error| Error::Node(format!("cannot write a list of hosts: {error}"));
             site.hosts = Some(Hosts::create(path).map_err(failed)?.into());
             let systemd = self.runtime.engine.uses_systemd().await?;
@@ -184,9 +184,7 @@ impl HostSite {
             };
             match outcome {
                 Ok(()) => site.limits = limits,
-                Err(why) => {
-                    self.warn_of_limits(&format!("the {} as a whole", side_name(side)), &why)
-                }
+                Err(why) => self.warn_of_limits(&format!("the {} as a whole", side.name()), &why),
             }
         }
         self.side_slot(side).get_or_init(|| site);

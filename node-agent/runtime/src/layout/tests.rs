@@ -37,7 +37,7 @@ fn run(addresses: &[&str], system: &Launch) -> Assignment {
         };
         for (side, launch) in sides.into_iter().filter(|&(side, _)| hosts(&member, side)) {
             run.components.push(Component {
-                name: format!("{}-{number}", side_name(side)),
+                name: format!("{}-{number}", side.name()),
                 node: member.node.clone(),
                 role: "main".into(),
                 side: side.into(),

@@ -3,7 +3,8 @@
 from smial_client._client import Client
 from smial_client._connection import Error
 from smial_client._messages import Value, experiment, kpis, parameters
-from smial_client.v1.api_pb2 import Experiment, NodeRequest, State, SubmitRequest
+from smial_client.v1.api_pb2 import NodeRequest, SubmitRequest
+from smial_client.v1.experiment_pb2 import Experiment, State
 from smial_client.v1.scheduling_pb2 import Accepted, Event, EventKind, Selection
 
 __all__ = [

@@ -16,6 +16,7 @@ from smial_client._messages import texts, unix_ms
 from smial_client.link.v1.batch_pb2 import Batch
 from smial_client.v1 import api_pb2 as api
 from smial_client.v1 import scheduling_pb2 as scheduling
+from smial_client.v1.experiment_pb2 import Experiment
 from smial_client.v1.scheduling_pb2 import Accepted, Selection
 
 T = TypeVar("T")
@@ -62,17 +63,17 @@ class Client(Connection):
 
     def results(
         self, after: int = 0, *, tags: Iterable[str] = (), until_now: bool = False
-    ) -> Iterator[tuple[api.Experiment, int]]:
+    ) -> Iterator[tuple[Experiment, int]]:
         """Likewise each experiment as it ends, with the position that follows it."""
         request = scheduling.WatchResultsRequest(after=after, tags=texts(tags), until_now=until_now)
         for result in self._resuming("WatchResults", request, scheduling.WatchResultsResponse):
             if result.HasField("experiment"):
                 yield result.experiment, result.position
 
-    def get(self, id: str) -> api.Experiment:
+    def get(self, id: str) -> Experiment:
         return self.call("ExperimentService/Get", api.GetRequest(id=id), api.GetResponse).experiment
 
-    def wait(self, id: str) -> api.Experiment:
+    def wait(self, id: str) -> Experiment:
         """The experiment in full, once it has ended."""
         for change in self.stream(
             "ExperimentService/Watch", api.WatchRequest(id=id), api.WatchResponse
@@ -80,7 +81,7 @@ class Client(Connection):
             newest = change.experiment
         return newest
 
-    def experiments(self, filters: api.ListRequest | None = None) -> Iterator[api.Experiment]:
+    def experiments(self, filters: api.ListRequest | None = None) -> Iterator[Experiment]:
         """All pages of a list."""
         request = api.ListRequest()
         request.CopyFrom(filters or api.ListRequest())

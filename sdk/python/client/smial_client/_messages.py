@@ -6,14 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from smial_client.v1.api_pb2 import (
-    DescriptionFile,
-    Experiment,
-    NodeRequest,
-    Setting,
-    Source,
-    SubmitRequest,
-)
+from smial_client.v1.api_pb2 import NodeRequest, Setting, Source, SubmitRequest
+from smial_client.v1.experiment_pb2 import DescriptionFile, Experiment
 
 Value = str | int | float | bool
 
