@@ -15,7 +15,6 @@ mod host;
 mod limits;
 mod log;
 mod node;
-mod reports;
 mod run;
 mod session;
 mod socket;
@@ -29,6 +28,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use ractor::{Actor, ActorRef};
+use smial_machine::Reports;
 use smial_runtime::{HostRuntime, Runtime, Settings};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -39,7 +39,6 @@ pub use smial_runtime::{ContainerPolicy, DEFAULT_VXLAN_PORT};
 use crate::coordinator::Coordinator;
 pub use crate::enrolment::Credential;
 use crate::folder::Folder;
-use crate::reports::Reports;
 use crate::session::Standing;
 
 /// The usual [`Config::log_limit_bytes`].

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
-use smial_grpc::{Assignment, Phase, RunReport};
+use smial_grpc::{Phase, RunReport};
+use smial_machine::{Order, Runs, Step};
 use tokio_util::task::TaskTracker;
 
 use crate::Services;
-use crate::run::{self, Event, Run, platform_fault};
+use crate::run::{self, Run, platform_fault};
 
 pub enum Message {
-    Assign(Box<Assignment>),
-    Release(String),
-    DeleteRecords(String),
+    Order(Order),
     /// Releases every run, and stops once they have ended.
     Shutdown,
 }
@@ -22,16 +21,10 @@ pub(crate) struct Node;
 
 pub struct State {
     services: Arc<Services>,
-    runs: HashMap<String, Child>,
+    runs: Runs,
+    actors: HashMap<String, ActorRef<run::Message>>,
     deletions: TaskTracker,
     shutting_down: bool,
-}
-
-struct Child {
-    actor: ActorRef<run::Message>,
-    released: bool,
-    /// Its records are to go once it has closed its shards.
-    delete_records: bool,
 }
 
 impl Actor for Node {
@@ -45,8 +38,9 @@ impl Actor for Node {
         services: Arc<Services>,
     ) -> Result<State, ActorProcessingErr> {
         Ok(State {
+            runs: Runs::new(services.config.name.clone()),
             services,
-            runs: HashMap::new(),
+            actors: HashMap::new(),
             deletions: TaskTracker::new(),
             shutting_down: false,
         })
@@ -58,23 +52,14 @@ impl Actor for Node {
         message: Message,
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
-        match message {
-            Message::Assign(assignment) => state.assign(assignment, &myself).await?,
-            Message::Release(run) => match state.runs.get_mut(&run) {
-                Some(child) => child.release(),
-                None => state.services.reports.forget(&run),
-            },
-            Message::DeleteRecords(run) => match state.runs.get_mut(&run) {
-                Some(child) => child.delete_records = true,
-                None => state.delete_records(run),
-            },
+        let steps = match message {
+            Message::Order(order) => state.runs.obey(order),
             Message::Shutdown => {
                 state.shutting_down = true;
-                state.runs.values_mut().for_each(Child::release);
+                state.runs.release_all()
             }
-        }
-        state.stop_if_done(&myself);
-        Ok(())
+        };
+        state.carry_out(steps, "", &myself).await
     }
 
     async fn handle_supervisor_evt(
@@ -90,19 +75,9 @@ impl Actor for Node {
             SupervisionEvent::ActorFailed(actor, error) => (actor, error.to_string()),
             _ => return Ok(()),
         };
-        let found = state.runs.extract_if(|_, child| child.actor.get_id() == ended.get_id()).next();
-        if let Some((run, child)) = found {
-            if child.released {
-                state.services.reports.forget(&run);
-            } else {
-                state.report_crash(&run, &error);
-            }
-            if child.delete_records {
-                state.delete_records(run);
-            }
-        }
-        state.stop_if_done(&myself);
-        Ok(())
+        let found = state.actors.extract_if(|_, actor| actor.get_id() == ended.get_id()).next();
+        let steps = found.map(|(run, _)| state.runs.ended(&run)).unwrap_or_default();
+        state.carry_out(steps, &error, &myself).await
     }
 
     async fn post_stop(
@@ -117,28 +92,29 @@ impl Actor for Node {
     }
 }
 
-impl Child {
-    fn release(&mut self) {
-        self.released = true;
-        let _ = self.actor.cast(Event::Released.into());
-    }
-}
-
 impl State {
-    async fn assign(
+    /// `error` is why an actor has just ended, if one has.
+    async fn carry_out(
         &mut self,
-        assignment: Box<Assignment>,
+        steps: Vec<(String, Step)>,
+        error: &str,
         myself: &ActorRef<Message>,
     ) -> Result<(), ActorProcessingErr> {
-        let run = assignment.run.clone();
-        // A report with no actor is that of a crashed run, which must not start again.
-        if !self.runs.contains_key(&run) && self.services.reports.get(&run).is_none() {
-            let arguments = (self.services.clone(), run.clone());
-            let (actor, _) = Actor::spawn_linked(None, Run, arguments, myself.get_cell()).await?;
-            self.runs.insert(run.clone(), Child { actor, released: false, delete_records: false });
+        for (run, step) in steps {
+            match step {
+                Step::Begin => {
+                    let arguments = (self.services.clone(), run.clone());
+                    let spawned = Actor::spawn_linked(None, Run, arguments, myself.get_cell());
+                    self.actors.insert(run, spawned.await?.0);
+                }
+                Step::Tell(event) => drop(self.actors.get(&run).map(|it| it.cast(event.into()))),
+                Step::ReportCrash => self.report_crash(&run, error),
+                Step::ForgetReport => self.services.reports.forget(&run),
+                Step::DeleteRecords => self.delete_records(run),
+            }
         }
-        if let Some(child) = self.runs.get(&run) {
-            let _ = child.actor.cast(Event::Assigned(assignment).into());
+        if self.shutting_down && self.runs.is_empty() {
+            myself.stop(None);
         }
         Ok(())
     }
@@ -160,11 +136,5 @@ impl State {
                 tracing::warn!(run, "cannot delete the records of a run: {}", fault.message);
             }
         });
-    }
-
-    fn stop_if_done(&self, myself: &ActorRef<Message>) {
-        if self.shutting_down && self.runs.is_empty() {
-            myself.stop(None);
-        }
     }
 }

@@ -7,6 +7,7 @@ use ractor::ActorRef;
 use smial_grpc::session_request::Message as Said;
 use smial_grpc::session_response::Message as Heard;
 use smial_grpc::{PROTOCOL_VERSION, Registration, SessionRequest, SessionResponse, SurveyReport};
+use smial_machine::Order;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -143,13 +144,13 @@ async fn obey(
             Ok(None) => return Status::unavailable("it ended the session"),
             Err(status) => return status,
         };
-        let _ = node.cast(match message {
+        let order = match message {
             Some(Heard::Assignment(mut assignment)) => {
                 route.complete(&mut assignment.members);
-                node::Message::Assign(Box::new(assignment))
+                Order::Assign(Box::new(assignment))
             }
-            Some(Heard::Release(run)) => node::Message::Release(run),
-            Some(Heard::DeleteRecords(run)) => node::Message::DeleteRecords(run),
+            Some(Heard::Release(run)) => Order::Release(run),
+            Some(Heard::DeleteRecords(run)) => Order::DeleteRecords(run),
             Some(Heard::Fetch(fetch)) => {
                 while fetches.try_join_next().is_some() {}
                 if fetches.len() < FETCHES {
@@ -166,6 +167,7 @@ async fn obey(
                 continue;
             }
             None => continue,
-        });
+        };
+        let _ = node.cast(node::Message::Order(order));
     }
 }

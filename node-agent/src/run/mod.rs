@@ -2,7 +2,6 @@
 
 mod disk;
 mod figures;
-mod machine;
 mod preparing;
 mod trace;
 
@@ -12,16 +11,16 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
-use smial_grpc::{Assignment, Cause, Preparation, RunReport, Warning};
+use smial_grpc::{Assignment, Cause, Phase, Preparation, RunReport, Warning};
 use smial_link::{Exit, Side, call};
+use smial_machine::{Answer, Effect, Machine};
+pub use smial_machine::{Event, Ticket, party, platform_fault};
 use smial_router::{Fault, Router};
 use smial_runtime::Site;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 
 use self::figures::Figures;
-use self::machine::{Answer, Effect, Machine};
-pub use self::machine::{Event, Ticket, party, platform_fault};
 use self::preparing::prepare;
 use self::trace::Trace;
 use crate::component::{self, Component, Identity, Setup};
@@ -203,6 +202,11 @@ impl State {
             }
             Effect::AbortWork => {
                 self.phase_work.shutdown().await;
+                // A release or a deadline must also end the pull of a component that is starting.
+                if let Some(site) = &self.site {
+                    let phase = Phase::Stopping.into();
+                    let _ = site.follow(&Assignment { phase, ..self.machine.assignment().clone() });
+                }
                 // Whatever the work did get to say is ahead of this in the mailbox.
                 self.myself.cast(Event::WorkAborted.into())?;
             }
@@ -397,11 +401,9 @@ impl State {
     /// Every report carries fresh figures, so none shows a phase as done beside older traffic.
     fn publish(&mut self) {
         self.measure();
-        let report = RunReport {
-            run: self.run.clone(),
-            preparation: self.preparation.clone(),
-            ..self.figures.add_to(self.machine.report())
-        };
+        let mut report = self.figures.add_to(self.machine.report());
+        report.run.clone_from(&self.run);
+        report.preparation = self.preparation.clone().or(report.preparation);
         self.trace.follow(&report);
         self.services.reports.publish(report);
     }

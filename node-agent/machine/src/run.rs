@@ -11,7 +11,9 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use smial_grpc::{Assignment, Cause, Component, ComponentReport, Party, Phase, RunReport};
+use smial_grpc::{
+    Assignment, Cause, Component, ComponentReport, Party, Phase, Preparation, RunReport,
+};
 use smial_link::{Exit, Queue, Side, Summary, call, reply};
 use smial_runtime::Layout;
 
@@ -37,6 +39,9 @@ pub enum Event {
     Assigned(Box<Assignment>),
     /// The coordinator wants to hear no more of the run.
     Released,
+    /// An earlier run has yet to leave this one's slot. Nothing is prepared until `SlotCleared`.
+    SlotTaken,
+    SlotCleared,
     /// Time has passed.
     Tick,
     /// The site is known, and with it where components will be.
@@ -152,6 +157,7 @@ pub struct Machine {
     working: bool,
     teardown: Option<Teardown>,
     released: bool,
+    awaits_slot: bool,
     slots: BTreeMap<String, Slot>,
     closed_queues: HashSet<Queue>,
     calls: Calls,
@@ -175,6 +181,8 @@ impl Machine {
                 self.released = true;
                 self.stop();
             }
+            Event::SlotTaken => self.awaits_slot = true,
+            Event::SlotCleared => self.awaits_slot = false,
             Event::Tick => self.check_deadline(now),
             Event::Sited(layout) => self.layout = layout,
             Event::Prepared => self.finish_work(Phase::Preparing),
@@ -231,7 +239,9 @@ impl Machine {
             started: slot.started,
             obstacle: slot.obstacle.clone(),
         };
+        let status = "waiting until the last run is cleared away";
         RunReport {
+            preparation: self.awaits_slot.then(|| Preparation { status: status.into(), steps: 0 }),
             done: self.done.into(),
             revision: self.assignment.revision,
             components: self.slots.iter().map(component).collect(),
@@ -279,7 +289,7 @@ impl Machine {
     /// Enters each phase up to the assigned one, as far as that needs no waiting.
     fn advance(&mut self) {
         let target = self.assignment.phase();
-        while self.done < target {
+        while self.done < target && !self.awaits_slot {
             let phase = next(self.done);
             let work = match phase {
                 Phase::Preparing => Some(Effect::Prepare(Box::new(self.assignment.clone()))),
