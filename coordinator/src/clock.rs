@@ -2,6 +2,11 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use tokio_util::task::AbortOnDropHandle;
+
+#[cfg(test)]
+use crate::tests::simulation::VirtualTime;
+
 /// Milliseconds since the Unix epoch. Deadlines are stored in this form, so they last a restart.
 pub type UnixMs = u64;
 
@@ -17,13 +22,37 @@ impl Clock {
 
     /// For deadlines: setting the machine's clock does not move it.
     pub fn now(&self) -> UnixMs {
+        #[cfg(test)]
+        if let Some(time) = VirtualTime::of_thread() {
+            return time.now();
+        }
         millis(self.started_unix + self.started.elapsed())
     }
 }
 
 /// For the times that people read: it stays right after the machine has slept.
 pub fn time_of_day() -> UnixMs {
+    #[cfg(test)]
+    if let Some(time) = VirtualTime::of_thread() {
+        return time.now();
+    }
     millis(since_epoch())
+}
+
+/// Calls `ring` after `wait`, unless the handle is dropped first.
+pub fn alarm(wait: Duration, ring: impl FnOnce() + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        sleep(wait).await;
+        ring();
+    }))
+}
+
+async fn sleep(wait: Duration) {
+    #[cfg(test)]
+    if let Some(time) = VirtualTime::of_thread() {
+        return time.sleep(millis(wait)).await;
+    }
+    tokio::time::sleep(wait).await;
 }
 
 pub fn millis(duration: Duration) -> u64 {

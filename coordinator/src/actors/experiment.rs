@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Shared, ToNode};
 use crate::board::{Logging, head_of};
-use crate::clock::time_of_day;
+use crate::clock::{self, time_of_day};
 use crate::db::Stored;
 use crate::lifecycle::{Effect, Ending, Event, Run};
 use crate::{Id, results, trace};
@@ -141,10 +141,7 @@ impl ExperimentActor {
         shared.board.show(*id, head_of(experiment));
         let wait = Duration::from_millis(run.deadline().saturating_sub(shared.clock.now()));
         let myself = myself.clone();
-        *alarm = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            tokio::time::sleep(wait).await;
-            let _ = myself.cast(Event::Tick.into());
-        })));
+        *alarm = Some(clock::alarm(wait, move || drop(myself.cast(Event::Tick.into()))));
     }
 
     /// Gives the further effects of a failure to store.

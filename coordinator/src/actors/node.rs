@@ -1,18 +1,19 @@
 //! The actor of a node: it holds the agent's session, and notices when the agent is gone.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 use smial_grpc::session_response::Message as Order;
 use smial_grpc::{Assignment, Fetch, Node, Registration, Route, Standing, Survey, session_request};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
 use super::experiment::ToExperiment;
 use super::{Shared, ToScheduler};
 use crate::access::removed;
-use crate::clock::{millis, spoken};
+use crate::clock::{alarm, millis, spoken};
 use crate::lifecycle::Event;
 
 /// Silence is counted in ticks, not read from a clock, so that a coordinator which was itself
@@ -64,7 +65,8 @@ pub struct Link {
     /// Tells a restarted or second agent from the one that has the session.
     certificate: bytes::Bytes,
     silent_ticks: u32,
-    serving: HashMap<String, ActorRef<ToExperiment>>,
+    next_tick: Option<AbortOnDropHandle<()>>,
+    serving: BTreeMap<String, ActorRef<ToExperiment>>,
     /// The ticket of the survey in progress, and who waits for it.
     surveyor: Option<(u64, RpcReplyPort<Vec<Route>>)>,
 }
@@ -79,8 +81,9 @@ impl Actor for NodeActor {
         myself: ActorRef<ToNode>,
         (): (),
     ) -> Result<Link, ActorProcessingErr> {
-        self.schedule_tick(&myself);
-        Ok(Link::default())
+        let mut link = Link::default();
+        self.schedule_tick(&mut link, myself);
+        Ok(link)
     }
 
     async fn handle(
@@ -102,7 +105,7 @@ impl Actor for NodeActor {
             ToNode::Expel => self.lose(link, "was removed"),
             ToNode::Tick => {
                 self.tick(link);
-                self.schedule_tick(&myself);
+                self.schedule_tick(link, myself);
             }
             ToNode::Serve { run, experiment } => drop(link.serving.insert(run, experiment)),
             ToNode::Assign(it) => self.send(link, Order::Assignment(Arc::unwrap_or_clone(it))),
@@ -191,8 +194,9 @@ impl NodeActor {
         }
     }
 
-    fn schedule_tick(&self, myself: &ActorRef<ToNode>) {
-        myself.send_after(self.shared.node_timeout / TICKS_TO_TIMEOUT, || ToNode::Tick);
+    fn schedule_tick(&self, link: &mut Link, myself: ActorRef<ToNode>) {
+        let period = self.shared.node_timeout / TICKS_TO_TIMEOUT;
+        link.next_tick = Some(alarm(period, move || drop(myself.cast(ToNode::Tick))));
     }
 
     fn tick(&self, link: &mut Link) {

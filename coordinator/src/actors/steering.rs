@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use smial_grpc::{Experiment, State};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::ToScheduler;
 use super::scheduler::{Myself, Schedule, Scheduler};
-use crate::clock::{UnixMs, time_of_day};
+use crate::clock::{UnixMs, alarm, time_of_day};
 use crate::data::Holder;
 use crate::db::Unended;
 use crate::limits::LONGEST_ALARM;
@@ -54,10 +53,7 @@ impl Scheduler {
         let ends = self.shared.roster.reservations().into_iter().map(|it| it.end_unix_ms);
         schedule.alarm = ends.chain(schedule.postponed.next_start()).min().map(|time| {
             let (wait, myself) = (Duration::from_millis(time.saturating_sub(now)), myself.clone());
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                tokio::time::sleep(wait.min(LONGEST_ALARM)).await;
-                let _ = myself.cast(ToScheduler::NodesChanged);
-            }))
+            alarm(wait.min(LONGEST_ALARM), move || drop(myself.cast(ToScheduler::NodesChanged)))
         });
     }
 

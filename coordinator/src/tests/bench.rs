@@ -33,7 +33,7 @@ pub async fn soon<T>(future: impl Future<Output = T>) -> T {
 }
 
 #[derive(Clone)]
-pub struct Bearer(String);
+pub struct Bearer(pub String);
 
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {

@@ -6,6 +6,7 @@ mod members;
 pub mod model;
 mod recovery;
 mod roles;
+pub mod simulation;
 mod users;
 
 use smial_catalog::{Catalog, File};

@@ -4,4 +4,4 @@ mod disk;
 mod mutation;
 
 pub use disk::SmallDisk;
-pub use mutation::{fuzz, fuzz_text, mutate, nested};
+pub use mutation::{fuzz, fuzz_text, mutate, nested, seeds};

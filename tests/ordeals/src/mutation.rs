@@ -1,6 +1,8 @@
-//! Seeded mutation of sound input. `SMIAL_FUZZ_SEEDS` sets the number of rounds of every test.
+//! Seeded mutation of sound input. `SMIAL_FUZZ_SEEDS` sets the number of rounds of every test,
+//! and `SMIAL_FUZZ_ONLY` picks one seed.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -17,6 +19,13 @@ const TROUBLE: &[&str] = &[
     " ", "\t", "\r", "\n", "\0", "é", "İ", "😀", "\u{a0}", "\u{feff}",
     "-", "0", "-1", "1e999", "NaN", "4294967295", "9223372036854775807", "18446744073709551615",
 ];
+
+/// The seeds of a test that usually has this many rounds.
+pub fn seeds(rounds: u64) -> Range<u64> {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
+    let all = 0..number("SMIAL_FUZZ_SEEDS").unwrap_or(rounds);
+    number("SMIAL_FUZZ_ONLY").map_or(all, |seed| seed..seed + 1)
+}
 
 /// Makes one small change.
 pub fn mutate(bytes: &mut Vec<u8>, random: &mut impl RngExt) {
@@ -45,9 +54,8 @@ pub fn mutate(bytes: &mut Vec<u8>, random: &mut impl RngExt) {
 #[track_caller]
 pub fn fuzz<T, E: Debug>(rounds: u64, sound: &[u8], mut read: impl FnMut(&[u8]) -> Result<T, E>) {
     read(sound).expect("the sound input is refused");
-    let rounds = std::env::var("SMIAL_FUZZ_SEEDS").map_or(rounds, |seeds| seeds.parse().unwrap());
     let mut refused = 0;
-    for seed in 0..rounds {
+    for seed in seeds(rounds) {
         let (mut mutant, mut random) = (sound.to_vec(), Xoshiro256PlusPlus::seed_from_u64(seed));
         (0..=seed % 3).for_each(|_| mutate(&mut mutant, &mut random));
         match catch_unwind(AssertUnwindSafe(|| read(&mutant).is_err())) {
@@ -55,7 +63,7 @@ pub fn fuzz<T, E: Debug>(rounds: u64, sound: &[u8], mut read: impl FnMut(&[u8]) 
             Err(_) => panic!("seed {seed} gives {:.4000}", mutant.escape_ascii().to_string()),
         }
     }
-    assert!(refused > 0, "no mutant is refused");
+    assert!(refused > 0 || seeds(rounds).count() == 1, "no mutant is refused");
 }
 
 /// As [`fuzz`], for a reader of text.
