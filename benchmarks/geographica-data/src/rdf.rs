@@ -10,6 +10,7 @@ use geo::{CoordsIter, Geometry};
 use oxrdf::{GraphName, Literal, NamedNode, Term, Triple};
 use oxrdfio::{RdfFormat, RdfParser, RdfSerializer};
 use smial_driver::extension;
+use smial_sparql_results::Entities;
 use smial_stores::{Selection, data_files};
 use wkt::TryFromWkt;
 
@@ -70,6 +71,10 @@ impl Given {
             if bytes.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
                 bytes.consume(3);
             }
+            let bytes: Box<dyn Read> = match self.format {
+                RdfFormat::RdfXml => Box::new(Entities::checked(bytes)),
+                _ => Box::new(bytes),
+            };
             for quad in RdfParser::from_format(self.format).for_reader(bytes) {
                 let mut triple = Triple::from(quad?);
                 if let Term::Literal(literal) = &mut triple.object

@@ -129,6 +129,9 @@ impl Table {
             return Ok(());
         }
         let Some(variables) = &self.variables else {
+            if self.author == Author::Person && line.contains(", ") {
+                return Err(Error::malformed("spaces follow its commas, and would count as text"));
+            }
             self.variables = Some(fields.map(variable).collect::<Result<_, _>>()?);
             return Ok(());
         };

@@ -85,7 +85,8 @@ impl<R: AsyncRead + Unpin> AsyncRead for Bounded<'_, R> {
         }
         let outcome = Pin::new(&mut self.source).poll_read(context, buffer);
         self.read.fetch_add(buffer.filled().len() - before, Relaxed);
-        self.entities.check(&buffer.filled()[before..]).map_err(io::Error::other)?;
+        let checked = self.entities.check(&buffer.filled()[before..]);
+        checked.map_err(|it| io::Error::other(Error::malformed(it)))?;
         outcome
     }
 }

@@ -24,7 +24,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::InspectReader;
 
 pub use crate::digest::{Digest, Precision};
-pub use crate::entities::Entities;
+pub use crate::entities::{BadEntity, Entities};
 pub use crate::format::Format;
 use crate::input::Input;
 pub use crate::term::Term;

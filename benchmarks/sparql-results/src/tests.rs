@@ -232,6 +232,8 @@ async fn a_file_is_read_as_people_save_it() {
         assert_eq!(digest(Format::Csv, Precision::Text, saved).await, clean);
     }
     assert_ne!(digest(Format::Csv, Precision::Text, "a,b\n1,y\n2,x\n").await, clean);
+    let padded = read(Format::Csv, Author::Person, &b"a, b\n1, x\n"[..], None).await;
+    assert!(padded.unwrap_err().to_string().contains("spaces follow its commas"));
 }
 
 #[tokio::test]

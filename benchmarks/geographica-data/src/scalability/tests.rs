@@ -61,3 +61,23 @@ fn a_file_that_cannot_be_answered_is_refused_with_the_cause() {
         assert!(error.contains("x.nt") && error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn entities_in_rdf_xml_may_stand_for_namespaces_but_not_multiply() {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = |entities: &str| {
+        let xml = format!(
+            r#"<!DOCTYPE r:RDF [<!ENTITY x0 "urn:">{entities}]>
+            <r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="urn:">
+            <r:Description r:about="&x0;a"><b>c</b></r:Description></r:RDF>"#
+        );
+        std::fs::write(folder.path().join("x.owl"), xml).unwrap();
+        let mut copy = Vec::new();
+        crate::rdf::Given::all_in(folder.path())?[0].write(&mut copy)?;
+        anyhow::Ok(String::from_utf8(copy)?)
+    };
+    assert_eq!(copy("").unwrap(), "<urn:a> <urn:b> \"c\" .\n");
+    let doubling = (0..20).map(|it| format!(r#"<!ENTITY x{} "&x{it};&x{it};">"#, it + 1));
+    let error = format!("{:#}", copy(&String::from_iter(doubling)).unwrap_err());
+    assert!(error.contains("x.owl: an XML entity must be plain text"), "{error}");
+}

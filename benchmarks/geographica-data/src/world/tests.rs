@@ -109,3 +109,28 @@ fn the_originals_lists_are_read() {
         assert_eq!(script(folder.path(), scenario).unwrap().len(), queries);
     }
 }
+
+#[test]
+fn fuzzed_lists_are_refused_or_can_be_asked() {
+    let folder = stand_in(0);
+    let world = World::open(folder.path()).unwrap();
+    let area = "\"POLYGON((23.7 37.9, 23.8 37.9, 23.8 38, 23.7 37.9))\"";
+    for (name, scenario, sound) in [
+        (lists::ADDRESSES, Some(Scenario::Geocoding), "\"Elm St\"@en\t12\t10001\t\"E\"\n".into()),
+        (lists::PLACE_NAMES, Some(Scenario::MapSearch), "Αθήνα\r\nx\n".into()),
+        (lists::FIRES, Some(Scenario::RapidMapping), format!("2007-08-25T12:00:00\t{area}\n")),
+        (lists::MUNICIPALITIES, Some(Scenario::ComputeStatistics), format!("a\t{area}\n")),
+        (lists::POLYGON, None, area.to_owned()),
+    ] {
+        let path = folder.path().join(name);
+        let original = fs::read(&path).unwrap();
+        smial_ordeals::fuzz(100, sound.as_bytes(), |bytes| {
+            fs::write(&path, bytes)?;
+            let Some(scenario) = scenario else {
+                return world.micro(&Choice::parse("Q8")).map(drop);
+            };
+            Script::new(&world, scenario, 0)?.iterate(&mut |_| Ok(None))
+        });
+        fs::write(path, original).unwrap();
+    }
+}
