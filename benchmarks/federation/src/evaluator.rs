@@ -181,4 +181,14 @@ mod tests {
         }
         assert_eq!(parse(head), None);
     }
+
+    #[test]
+    fn fuzzed_lines_are_passed_over_or_take_some_time() {
+        let sound = " - Query: q - Run: 1 - Query Evaluation Time: 142 - Results: 3";
+        smial_ordeals::fuzz_text(1000, sound, |line| {
+            let (_, execution) = parse(line).ok_or(())?;
+            assert!(!matches!(execution, Execution::Answered { time_ns: 0, .. }));
+            Ok::<_, ()>(())
+        });
+    }
 }

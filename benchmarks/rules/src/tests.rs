@@ -128,3 +128,14 @@ fn files_are_found_by_their_folders_and_names() {
         assert!(found.starts_with(error), "{found}");
     }
 }
+
+#[test]
+fn fuzzed_names_of_cases_are_refused_or_have_a_source() {
+    let sound =
+        "tc/d200_parsize195_cyc, sg/d100_parsize95_sibsize20_no_cyc,lubm/departments2,join2/p4";
+    smial_ordeals::fuzz_text(2000, sound, |tests| {
+        let cases = select(Some(tests), Preset::Quick, None)?.cases;
+        assert!(cases.iter().all(|case| case.source.is_some()));
+        smial_sdk::Result::<()>::Ok(())
+    });
+}

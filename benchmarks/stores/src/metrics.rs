@@ -20,6 +20,8 @@ const KEYS: [&str; 4] = ["experiment", "date", "query", "run"];
 const MAX_LINE_BYTES: u64 = 64 << 10;
 const MAX_METRICS: usize = 64;
 const MAX_QUERIES: usize = 100_000;
+/// Keeps their sums finite.
+const LARGEST_FIGURE: f64 = 1e100;
 
 /// The mean of some numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,7 +80,7 @@ impl Patterns {
                 let own = metrics.entry(group("query").unwrap_or_default().to_owned()).or_default();
                 for name in metric_names(pattern) {
                     let number = group(name).and_then(|it| it.parse::<f64>().ok());
-                    if let Some(sum) = number.filter(|it| it.is_finite()) {
+                    if let Some(sum) = number.filter(|it| it.abs() <= LARGEST_FIGURE) {
                         own.entry(name.to_owned()).or_default().merge(Mean { sum, count: 1 });
                     }
                 }
@@ -120,5 +122,20 @@ mod tests {
         ];
         assert_eq!(means, wanted);
         assert!(Patterns::new("(").is_err() && Patterns::new("(?<query>.+)").is_err());
+    }
+
+    #[test]
+    fn fuzzed_patterns_are_refused_or_find_finite_means_in_a_fuzzed_log() {
+        let sound = "(?<query>\\S+) joined (?<joins>\\S+)";
+        let log = "q joined 2.5\nq joined 1e308\nq joined 1e308\n - Query: q - Run: 1 - Source \
+                   Selection Time: 1 - Compile Time: 2 - Sources: 3 - Execution time: 4\n";
+        let means = |patterns: &Patterns, log: &[u8]| {
+            let metrics = patterns.read(log)?;
+            assert!(metrics.values().flat_map(BTreeMap::values).all(|it| it.value().is_finite()));
+            metrics.get("q").map(BTreeMap::len).filter(|count| *count == 5).context("some lack")
+        };
+        let patterns = Patterns::new(sound).unwrap();
+        smial_ordeals::fuzz(500, log.as_bytes(), |log| means(&patterns, log));
+        smial_ordeals::fuzz_text(40, sound, |it| means(&Patterns::new(it)?, log.as_bytes()));
     }
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use smial_datalog::Facts;
-use smial_driver::read_text;
-use smial_sdk::{Context, Result};
+use smial_driver::{lines, read_text};
+use smial_sdk::{Context, Result, ensure};
 
 /// Where `wordnet-base` puts them.
 pub const DEBIAN_FOLDER: &str = "/usr/share/wordnet";
@@ -19,7 +19,7 @@ pub fn read(facts: &mut Facts, folder: &Path, only_verbs: bool) -> Result<()> {
         let text = read_text(&folder.join(format!("data.{part}")))?;
         // The licence's lines start with spaces.
         let is_synset = |(line, _): &(&str, _)| !line.is_empty() && !line.starts_with(' ');
-        for (line, number) in text.lines().zip(1..).filter(is_synset) {
+        for (line, number) in lines(&text).map(str::trim_end).zip(1..).filter(is_synset) {
             synset(facts, line).with_context(|| format!("data.{part}:{number}: not a synset"))?;
         }
     }
@@ -39,6 +39,7 @@ fn identifier(offset: &str, kind: &str) -> String {
 
 fn synset(facts: &mut Facts, line: &str) -> Result<()> {
     let (fields, gloss) = line.split_once('|').context("it has no gloss")?;
+    ensure!(!fields.contains(char::is_control), "it has a control character");
     let mut fields = fields.split_ascii_whitespace();
     let mut next = || fields.next().context("it has too few fields");
     let (offset, _file, kind) = (next()?, next()?, next()?);
@@ -65,4 +66,28 @@ fn synset(facts: &mut Facts, line: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use smial_datalog::{Program, Term};
+
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_synset_is_refused_or_can_be_written_for_an_engine() {
+        let sound = "00000100 00 s 02 tall(a) 0 high 1 003 & 00000200 a 0000 @ 00000300 n 0000 \
+                     ! 00000400 a 0201 | of great height; \"a tall tree\"  ";
+        smial_ordeals::fuzz_text(2000, sound, |line| {
+            let mut facts = Facts::default();
+            synset(&mut facts, line)?;
+            for text in
+                ["g", "s", "hyp", "sim", "ant"].iter().flat_map(|it| facts.rows(it)).flatten()
+            {
+                let fact = format!("p({}).", Term::Constant(text.to_owned()));
+                Program::default().read("fact", &fact, &mut Facts::default()).unwrap();
+            }
+            Result::<()>::Ok(())
+        });
+    }
 }
