@@ -64,6 +64,8 @@ fn delimited<T>(text: &str, mut read: impl FnMut(Cells<'_>) -> Result<T>) -> Res
     let row = |record: Result<(u64, csv::StringRecord)>| {
         let (line, mut record) = record?;
         if is_padded {
+            let is_quoted = record.iter().any(|field| field.starts_with(" \""));
+            ensure!(!is_quoted, "line {line} has a space before a field's quote; remove it");
             record.trim();
         }
         let (found, wanted) = (record.len(), header.len());

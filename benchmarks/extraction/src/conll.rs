@@ -41,10 +41,15 @@ pub fn read(
     tag_column: Option<NonZeroUsize>,
 ) -> Result<Vec<Document>> {
     let marks_documents = lines(text).any(starts_document);
+    // Where tabs alone part the columns, a token may hold a space.
+    let has_tabs = lines(text).map(str::trim).any(|it| it.contains('\t') && !it.contains(' '));
     let (mut documents, mut draft) = (Vec::new(), Draft::default());
     let (mut open, mut all_numbers) = (None, true);
     for (number, line) in (1..).zip(lines(text).chain([DOCUMENT_START])) {
-        let fields: Vec<_> = line.split_ascii_whitespace().collect();
+        let fields: Vec<_> = match has_tabs && line.trim().contains('\t') {
+            true => line.split('\t').map(str::trim_ascii).filter(|it| !it.is_empty()).collect(),
+            false => line.split_ascii_whitespace().collect(),
+        };
         if fields.is_empty() || starts_document(line) {
             open = None;
             if !(fields.is_empty() && marks_documents || draft.document.text.is_empty()) {
@@ -55,7 +60,8 @@ pub fn read(
         let token = fields.get(token_column.map_or(0, |column| column.get() - 1));
         let tag = fields[1..].last().filter(|_| tag_column.is_none());
         let tag = tag.or_else(|| fields.get(tag_column?.get() - 1)).and_then(|tag| Tag::parse(tag));
-        if tag.is_none() && line.starts_with('#') {
+        // The end of a comment such as `# id = s-1` may look like a tag.
+        if line.starts_with('#') && (tag.is_none() || line.contains(" = ")) {
             continue;
         }
         let (token, tag) = token.zip(tag).with_context(|| {

@@ -26,7 +26,32 @@ struct Resource {
     links: Vec<String>,
 }
 
+/// A line break within a text may have become CRLF after the offsets were counted, or before.
 pub fn read(turtle: &str) -> Result<Vec<Document>> {
+    let plain = documents(&turtle.replace("\r\n", "\n"));
+    match (plain, turtle.contains("\r\n").then(|| documents(turtle))) {
+        (Ok(plain), Some(Ok(literal))) => {
+            ensure!(
+                marked(&plain).eq(marked(&literal)),
+                "a text has CRLF line breaks, and no nif:anchorOf shows whether offsets count the \
+                 CR; save the file with LF, and write \\r where one counts"
+            );
+            Ok(plain)
+        }
+        (Err(_), Some(Ok(literal))) => Ok(literal),
+        (plain, _) => plain,
+    }
+}
+
+/// The words of each entity.
+fn marked(documents: &[Document]) -> impl Iterator<Item = String> {
+    documents.iter().flat_map(|Document { text, entities }| {
+        let text = Vec::from_iter(text.chars());
+        entities.iter().map(move |it| String::from_iter(&text[it.start..it.end]))
+    })
+}
+
+fn documents(turtle: &str) -> Result<Vec<Document>> {
     let resources = resources(turtle)?;
     let contexts: Vec<_> =
         resources.iter().filter_map(|it| Some((&it.name, it.text.as_ref()?))).collect();

@@ -80,6 +80,20 @@ fn nif_offsets_are_characters_or_provably_utf16() {
 }
 
 #[test]
+fn nif_offsets_count_a_carriage_return_only_if_the_anchors_show_it() {
+    let saved = |begin| {
+        nif_text(begin, begin + 4)
+            .replace("\"🌍 Łódź.\"", "\'\'\'a\nŁódź.\'\'\'")
+            .replace('\n', "\r\n")
+    };
+    for begin in [2, 3] {
+        assert_eq!(marked(&nif::read(&saved(begin)).unwrap())[0], ["Łódź/t:Place"]);
+    }
+    let unanchored = saved(2).replace("nif:anchorOf", "nif:other");
+    assert!(nif::read(&unanchored).unwrap_err().to_string().contains("CRLF"));
+}
+
+#[test]
 fn generated_documents_follow_their_seed_and_mark_what_they_link() {
     let generate = |seed| Vec::from_iter(generator::documents(seed).take(200));
     let documents = generate(1);
@@ -131,4 +145,12 @@ fn fuzzed_gold_standards_are_refused_or_have_their_entities_within_their_texts()
     }
     smial_ordeals::fuzz_text(500, &nif_text(3, 7), |text| nif::read(text).map(check));
     assert!(nif::read(&smial_ordeals::nested("[<p>", "1", "]")).is_err());
+}
+
+#[test]
+fn a_token_between_tabs_keeps_its_spaces_and_a_comment_marks_nothing() {
+    let text = "# id = s-1\nNew York\tB-LOC\nand\tO\n#\tO\n";
+    let documents = conll::read(text, None, None).unwrap();
+    assert_eq!(documents[0].text, "New York and #");
+    assert_eq!(marked(&documents), [["New York/LOC"]]);
 }

@@ -71,6 +71,8 @@ impl Scenario {
     }
 
     fn parse(text: &str, folder: &Path, server: &Server) -> Result<Self> {
+        // A body of several lines must not depend on the editor that saved it.
+        let text = &text.replace("\r\n", "\n");
         let file: File = toml::from_str(text).map_err(|error| {
             // The message alone, because the line that it would quote may hold a secret.
             let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;

@@ -42,6 +42,15 @@ fn a_value_stays_a_value_wherever_it_stands() {
 }
 
 #[test]
+fn a_body_has_a_carriage_return_only_where_it_is_spelled() {
+    let scenario = read("method = 'PUT'\r\nbody = \"\"\"a\r\nb\\r\\n\"\"\"\r\n", ("a.csv", ""));
+    let crate::call::Content::Text(body) = scenario.unwrap().requests.remove(0).body else {
+        panic!()
+    };
+    assert_eq!(body.fill(&[]).unwrap(), "a\nb\r\n");
+}
+
+#[test]
 fn data_is_read_as_people_save_it() {
     let rows = |name: &str, text: &str| {
         let scenario =
