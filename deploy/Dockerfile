@@ -21,7 +21,9 @@ ENTRYPOINT ["/usr/local/bin/smial"]
 CMD ["serve", "--listen", "0.0.0.0:7740"]
 
 FROM runtime AS ready
-COPY smial /usr/local/bin/smial
+# Without BuildKit, a build from source passes through here too, with Cargo.toml and no binary.
+COPY smia[l] Cargo.tom[l] /usr/local/bin/
+RUN test -e /usr/local/bin/Cargo.toml || smial --version
 
 FROM ${RUST} AS build
 COPY . /src

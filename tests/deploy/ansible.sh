@@ -12,7 +12,7 @@ done
 address() {
   on "$1" hostname --ip-address
 }
-cat >"$work/inventory" <<END
+cat >"$work/inventory.ini" <<END
 [coordinator]
 head ansible_host=$(address head)
 [agents]
@@ -23,28 +23,30 @@ ansible_user=root
 ansible_pipelining=true
 ansible_ssh_private_key_file=$work/key
 ansible_ssh_args=-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null
-smial_binary=$work/bin/smial
 smial_port=7800
 smial_quic_port=7801
 END
+install -D "$work/bin/smial" "$work/.local/bin/smial"
+ln -s "$root/deploy" "$work"
+deploy=$(sample docs/deployment.md 2)
+upgrade=$(sample docs/deployment.md 3 | sed "s|/path/to/new|$work/bin|")
 play() {
-  ansible-playbook --inventory "$work/inventory" "$root/deploy/ansible/$1.yml" </dev/null 2>&1 |
-    tee "$work/log"
+  env --chdir "$work" HOME="$work" bash -ec "$1" </dev/null 2>&1 | tee "$work/log"
 }
 smial() {
   on head runuser -u smial -- env SMIAL_HOME=/var/lib/smial smial "$@"
 }
 
-play cluster
+play "$deploy"
 expect_run_across_nodes smial
 on one test ! -e /etc/smial/join.env
-play cluster
+play "$deploy"
 [ "$(grep -c ' changed=0 ' "$work/log")" = 3 ]
 
 # An experiment that runs when the upgrade begins must finish, at its first attempt.
 echo "another build" >>"$work/bin/smial"
 smial run loadtest echo -p tasks=4000 -p rate=100 --detach
-play upgrade
+play "$upgrade"
 smial show 2 --json | expect "it[0]['kpis']['tasks_correct'] == 4000 and not it[0].get('attempts')"
 for host in one two; do
   on $host sh -c 'cat /proc/$(systemctl show --value -p MainPID smial-agent)/exe' | cmp - "$work/bin/smial"

@@ -14,11 +14,9 @@ on head dpkg --install /smial.deb
 on head sh -c 'zcat /usr/share/man/man1/smial-run.1.gz' | grep -F 'system\-parameter' >/dev/null
 on head bash -c '. /usr/share/bash-completion/completions/smial && complete -p smial'
 
-on head systemctl enable --now smial-coordinator
-wait_for on head test -e /var/lib/smial/coordinator.json
-on head sh -c "echo SMIAL_URL=https://head:7740 >/etc/smial/agent.env
-               echo SMIAL_TOKEN=$(smial token join) >/etc/smial/join.env"
-on head systemctl enable --now smial-agent
+steps=$(sample docs/deployment.md 1)
+token=$(on head bash -ec "${steps%%# On each node*}" | tail -n 1)
+on head bash -ec "$(sed "1,/# On each node/d; s/head.example.org/head/; s/THE_TOKEN/$token/" <<<"$steps")"
 smial run loadtest echo -p tasks=2000 --timeout 2m --json | expect "it[0]['kpis']['tasks_correct'] == 2000"
 
 on head dpkg --purge smial
