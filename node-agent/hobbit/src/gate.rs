@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use smial_amqp::{Access, Admission, Fault, Host, Message, Peer};
 use smial_sdk::Side;
 
-use crate::limits::LOGGED_REFUSALS;
+use crate::limits::{LOGGED_REFUSALS, REMEMBERED_QUEUES};
 use crate::storage::{QueueNames, SharedLedger};
 use crate::wire::{self, Entry, ReplyTo, command, read_command};
 
@@ -35,6 +35,10 @@ pub struct Gate {
     command_queues: HashSet<String>,
     /// Queues that the benchmark has named for a storage.
     storage_queues: Vec<QueueNames>,
+    /// How each of their names ends.
+    session_suffix: String,
+    /// Queues with such a name that the system has written to.
+    written_by_system: HashSet<String>,
     /// The task queue, while the built-in storage wants to know what passes through it.
     stamping: Option<(String, SharedLedger)>,
     refusals: usize,
@@ -46,12 +50,14 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(identify: Identify) -> Self {
+    pub fn new(identify: Identify, session: &str) -> Self {
         Self {
             identify,
             peers: BTreeMap::new(),
             command_queues: HashSet::new(),
             storage_queues: Vec::new(),
+            session_suffix: format!(".{session}"),
+            written_by_system: HashSet::new(),
             stamping: None,
             refusals: 0,
             commands: Vec::new(),
@@ -64,9 +70,27 @@ impl Gate {
         self.peers.insert(peer, (name.to_owned(), side));
     }
 
-    pub fn guard(&mut self, names: QueueNames) {
+    /// Says whether that was in time: the system may have guessed a name, and written there before.
+    #[must_use]
+    pub fn guard(&mut self, names: QueueNames) -> bool {
+        let written = &self.written_by_system;
+        let is_clean = |queue: &String| {
+            self.is_private(queue) || written.len() < REMEMBERED_QUEUES && !written.contains(queue)
+        };
+        let is_in_time = is_clean(&names.expected) && is_clean(&names.requests);
         if !self.storage_queues.contains(&names) {
             self.storage_queues.push(names);
+        }
+        is_in_time
+    }
+
+    fn remember_writer(&mut self, peer: Peer, queue: &str) {
+        if !self.is_benchmark(peer)
+            && !self.takes_responses(queue)
+            && queue.ends_with(&self.session_suffix)
+            && self.written_by_system.len() < REMEMBERED_QUEUES
+        {
+            self.written_by_system.insert(queue.to_owned());
         }
     }
 
@@ -137,6 +161,9 @@ impl Host for Gate {
             self.commands.extend(may.then(|| (peer, message.clone())));
             return may;
         }
+        if message.exchange().is_empty() {
+            self.remember_writer(peer, message.routing_key());
+        }
         if let Some((ledger, task)) = self.task(message).filter(|_| self.is_benchmark(peer)) {
             ledger.lock().sent(task.id, message.arrived_ns());
         }
@@ -162,6 +189,7 @@ impl Host for Gate {
     }
 
     fn bound(&mut self, peer: Peer, queue: &str, exchange: &str) {
+        self.remember_writer(peer, queue);
         if exchange == wire::COMMANDS && self.is_benchmark(peer) {
             self.command_queues.insert(queue.to_owned());
         }
@@ -179,5 +207,32 @@ impl Host for Gate {
             self.refusals += 1;
             eprintln!("refused `{name}`: {:?}", fault.to_string());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use smial_amqp::BasicProperties;
+
+    use super::*;
+
+    const CONTROLLER: Peer = Peer(0);
+    const SYSTEM: Peer = Peer(1);
+
+    #[test]
+    fn a_storages_queue_is_not_trusted_if_the_system_was_there_first() {
+        let mut gate = Gate::new(Box::new(|_| Vec::new()), "1");
+        gate.expect(CONTROLLER, "controller", Side::Benchmark);
+        gate.expect(SYSTEM, "system", Side::System);
+        for (peer, queue) in [(SYSTEM, "fed.1"), (SYSTEM, "answers.1"), (CONTROLLER, "own.1")] {
+            assert!(gate.accepts(peer, &Message::new("", queue, &BasicProperties::default(), b"")));
+        }
+        gate.bound(SYSTEM, "bound.1", "amq.fanout");
+        let verdicts = ["fed.1", "bound.1", "own.1"].map(|expected| {
+            let [expected, responses, requests] = [expected, "answers.1", "asks.1"].map(Into::into);
+            gate.guard(QueueNames { expected, responses, requests })
+        });
+        assert_eq!(verdicts, [false, false, true]);
+        assert!(!gate.permits(SYSTEM, Access::Feed("own.1")));
     }
 }

@@ -107,10 +107,11 @@ impl Gateway {
         broker.keep_exchange(wire::COMMANDS);
         let server = Server::new(listener, broker)?;
         let asker = benchmark.clone();
-        let gate = Gate::new(Box::new(move |address| {
+        let identify = move |address| {
             let known = asker.addresses().unwrap_or_default().into_iter();
             known.filter(|(_, its_address)| *its_address == address).map(|(name, _)| name).collect()
-        }));
+        };
+        let gate = Gate::new(Box::new(identify), &session);
         let (sender, events) = sync_channel(WAITING_EVENTS);
         let post = Post { events: sender, waker: server.waker() };
         post.wake();
@@ -172,7 +173,11 @@ impl Gateway {
             Effect::Publish(message) => self.server.broker.publish(&message, &mut self.gate),
             Effect::Start(peer, container) => self.start(peer, container),
             Effect::Stop(name) => self.in_thread(move |benchmark, _| benchmark.stop(&name)),
-            Effect::Guard(queues) => self.gate.guard(queues),
+            Effect::Guard(queues) => {
+                if !self.gate.guard(queues) {
+                    self.conductor.blame_intrusion();
+                }
+            }
             Effect::OpenStorage(settings) => {
                 let within = (&mut self.server.broker, &mut self.gate);
                 let without = (self.benchmark.clone(), self.post.clone());

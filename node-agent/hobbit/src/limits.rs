@@ -25,12 +25,14 @@ pub const KPI_TEXT_CHARACTERS: usize = 200;
 pub const REQUEST_BYTES: usize = 1 << 20;
 /// Linux starts no program with a longer variable.
 pub const VARIABLE_BYTES: usize = (128 << 10) - 1;
-/// For each side, so that neither can use up the other's.
+// These four are for each side, so that neither can use up the other's.
 pub const CONTAINERS: usize = 500;
 pub const WAITING_REPLIES: usize = 4096;
 pub const ERROR_REPORTS: usize = 32;
-pub const ERROR_TEXT_CHARACTERS: usize = 8192;
 pub const WARNINGS: usize = 64;
+pub const ERROR_TEXT_CHARACTERS: usize = 8192;
+/// The names of the queues that the system has written to.
+pub const REMEMBERED_QUEUES: usize = 8192;
 pub const LOGGED_REFUSALS: usize = 1000;
 
 /// A controller ignores the end of a container whose name it has yet to write down.

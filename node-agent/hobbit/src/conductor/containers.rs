@@ -117,16 +117,20 @@ impl Conductor {
             Ok(()) => {}
             Err(what) if container.parent.is_none() => self.fail_to_create(peer, &what),
             Err(what) => {
-                let warning = format!("`{}` {what}", container.name);
-                if container.side == Side::Benchmark || !self.has_begun {
-                    self.missing.get_or_insert((peer, what.clone()));
-                    self.heard_ns = now_ns;
-                }
+                self.miss(peer, &what, now_ns);
                 self.crashes.push((peer, what));
-                self.warn(warning);
             }
         }
         self.answer_starts(now_ns);
+    }
+
+    /// A start has failed or was refused, and whoever asked for it may wait for ever.
+    pub(super) fn miss(&mut self, peer: Peer, what: &str, now_ns: u64) {
+        if self.containers[peer.0].side == Side::Benchmark || !self.has_begun {
+            self.missing.get_or_insert((peer, what.to_owned()));
+            self.heard_ns = now_ns;
+        }
+        self.warn(peer, what);
     }
 
     fn fail_to_create(&mut self, peer: Peer, what: &str) {

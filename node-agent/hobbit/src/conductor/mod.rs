@@ -12,7 +12,7 @@ use smial_amqp::{Message, Peer};
 use smial_catalog::Setup;
 use smial_sdk::{Findings, NewContainer, Side};
 
-use self::containers::Container;
+use self::containers::{Container, State};
 use self::requests::PendingStart;
 use crate::limits::WARNINGS;
 use crate::rdf::Results;
@@ -63,10 +63,11 @@ pub struct Conductor {
     containers: Vec<Container>,
     storage: Option<Peer>,
     starts: Vec<PendingStart>,
-    usage_requests: Vec<ReplyTo>,
-    /// Of the benchmark, and of the system.
+    // Each pair is of the benchmark, and of the system.
+    usage_requests: [Vec<ReplyTo>; 2],
     is_ready: [bool; 2],
     error_reports: [usize; 2],
+    warning_counts: [usize; 2],
     has_begun: bool,
     is_over: bool,
     /// The containers that ended in error unasked, in order, and how.
@@ -96,9 +97,10 @@ impl Conductor {
             containers: Vec::new(),
             storage: None,
             starts: Vec::new(),
-            usage_requests: Vec::new(),
+            usage_requests: Default::default(),
             is_ready: [false; 2],
             error_reports: [0; 2],
+            warning_counts: [0; 2],
             has_begun: false,
             is_over: false,
             crashes: Vec::new(),
@@ -135,7 +137,7 @@ impl Conductor {
                 self.request_start(sender, payload, ReplyTo::of(message), now_ns)
             }
             command::CONTAINER_STOP => self.request_stop(sender, payload, now_ns),
-            command::REQUEST_USAGE => self.request_usage(ReplyTo::of(message)),
+            command::REQUEST_USAGE => self.request_usage(sender, ReplyTo::of(message)),
             command::REPORT_ERROR => self.report_error(sender, payload),
             _ => {}
         }
@@ -153,6 +155,12 @@ impl Conductor {
         }
     }
 
+    /// The storage would take the system's messages for the benchmark's.
+    pub fn blame_intrusion(&mut self) {
+        let what = "wrote to a queue that the benchmark then named for its evaluation storage";
+        self.fail(SYSTEM, "UnexpectedError", what);
+    }
+
     pub fn into_findings(self) -> Result<Findings> {
         self.results.findings(&self.setup)
     }
@@ -161,9 +169,16 @@ impl Conductor {
         self.effects.push_back(Effect::Publish(write_command(&self.session, id, payload)));
     }
 
-    fn warn(&mut self, warning: String) {
-        if self.warnings.len() < WARNINGS {
-            self.warnings.insert(warning);
+    /// The place of a container's side in a pair.
+    fn half(&self, peer: Peer) -> usize {
+        usize::from(self.containers[peer.0].side == Side::System)
+    }
+
+    fn warn(&mut self, about: Peer, what: &str) {
+        let warning = format!("`{}` {what}", self.containers[about.0].name);
+        let count = &mut self.warning_counts[self.half(about)];
+        if *count < WARNINGS && self.warnings.insert(warning) {
+            *count += 1;
         }
     }
 
@@ -189,8 +204,11 @@ impl Conductor {
                 ("UnexpectedError".to_owned(), (CONTROLLER, format!("ended {what}")))
             }
             (None, None) => {
+                // Nothing that was said before crowds out a crash, least of all the system's.
+                self.warning_counts = [0; 2];
+                self.crashes.sort_by_key(|(peer, _)| *peer != SYSTEM);
                 for (peer, how) in std::mem::take(&mut self.crashes) {
-                    self.warn(format!("`{}` {how}", self.containers[peer.0].name));
+                    self.warn(peer, &how);
                 }
                 self.is_over = true;
                 return self.effects.push_back(Effect::Finish);
@@ -202,9 +220,13 @@ impl Conductor {
     /// `kind` is HOBBIT's name for the error.
     fn fail(&mut self, culprit: Peer, kind: &str, what: &str) {
         if !std::mem::replace(&mut self.is_over, true) {
-            let name = &self.containers[culprit.0].name;
+            let Container { name, state, .. } = &self.containers[culprit.0];
             let cause = format!("{kind}: `{name}` {what}");
-            self.effects.push_back(Effect::Fail { container: name.clone(), cause });
+            // The platform may never have heard of one that did not start, nor so of its side.
+            let main = [CONTROLLER, SYSTEM][self.half(culprit)];
+            let known = if *state == State::Unstarted { main } else { culprit };
+            let container = self.containers[known.0].name.clone();
+            self.effects.push_back(Effect::Fail { container, cause });
         }
     }
 }

@@ -35,6 +35,8 @@ struct StopRequest {
 }
 
 pub(super) struct PendingStart {
+    /// That of the side that asked.
+    half: usize,
     reply_to: Option<ReplyTo>,
     /// `None` if the request was refused.
     container: Option<Peer>,
@@ -59,9 +61,17 @@ impl Conductor {
         now_ns: u64,
     ) {
         let granted = parse(payload).and_then(|request| self.grant(sender, request));
-        let container = granted.map_err(|why| self.refuse(sender, "start a container", &why)).ok();
-        if container.is_some() || self.starts.len() < WAITING_REPLIES {
-            self.starts.push(PendingStart { reply_to, container });
+        if let Err(why) = &granted {
+            let what = format!("could not start a container: {why}");
+            match self.containers[sender.0].is_live() {
+                true => self.miss(sender, &what, now_ns),
+                false => self.warn(sender, &what),
+            }
+        }
+        let (half, container) = (self.half(sender), granted.ok());
+        let waiting = self.starts.iter().filter(|it| it.half == half);
+        if container.is_some() || waiting.count() < WAITING_REPLIES {
+            self.starts.push(PendingStart { half, reply_to, container });
         }
         self.answer_starts(now_ns);
     }
@@ -83,12 +93,12 @@ impl Conductor {
         let environment: BTreeMap<_, _> =
             variables.map(|(name, it)| (name.into(), it.into())).collect();
         let settings = Settings::new(&environment, &self.session);
-        if side == Side::Benchmark {
-            self.effects.push_back(Effect::Guard(settings.queues.clone()));
-        }
         let is_storage = side == Side::Benchmark && is_default_storage(&image);
         if is_storage && self.storage.is_some() {
             return Err("an experiment has only one default evaluation storage".to_owned());
+        }
+        if side == Side::Benchmark {
+            self.effects.push_back(Effect::Guard(settings.queues.clone()));
         }
         let peer = self.add(&image, side, Some(parent));
         if is_storage {
@@ -110,7 +120,7 @@ impl Conductor {
     pub(super) fn answer_starts(&mut self, now_ns: u64) {
         let Self { starts, containers, effects, .. } = self;
         let mut held_up = HashSet::new();
-        starts.retain(|PendingStart { reply_to, container }| {
+        starts.retain(|PendingStart { reply_to, container, .. }| {
             let container = container.map(|peer| &mut containers[peer.0]);
             let in_order =
                 reply_to.as_ref().filter(|it| it.correlation.is_none()).map(|it| &it.queue);
@@ -146,17 +156,19 @@ impl Conductor {
     }
 
     fn refuse(&mut self, sender: Peer, wish: &str, why: &str) {
-        self.warn(format!("`{}` could not {wish}: {why}", self.containers[sender.0].name));
+        self.warn(sender, &format!("could not {wish}: {why}"));
     }
 
-    pub(super) fn request_usage(&mut self, reply_to: Option<ReplyTo>) {
+    pub(super) fn request_usage(&mut self, sender: Peer, reply_to: Option<ReplyTo>) {
         let Some(reply_to) = reply_to else { return };
-        match self.usage_requests.len() {
-            WAITING_REPLIES => return self.effects.push_back(Effect::Publish(reply_to.reply(&[]))),
-            0 => self.effects.push_back(Effect::MeasureUsage),
-            _ => {}
+        if self.usage_requests.iter().all(Vec::is_empty) {
+            self.effects.push_back(Effect::MeasureUsage);
         }
-        self.usage_requests.push(reply_to);
+        let waiting = &mut self.usage_requests[self.half(sender)];
+        match waiting.len() {
+            WAITING_REPLIES => self.effects.push_back(Effect::Publish(reply_to.reply(&[]))),
+            _ => waiting.push(reply_to),
+        }
     }
 
     pub fn measured(&mut self, usage: Usage) {
@@ -171,7 +183,8 @@ impl Conductor {
             true => json!(parts.into_iter().flatten().collect::<Map<_, _>>()).to_string(),
             false => String::new(),
         };
-        let replies = self.usage_requests.drain(..).map(|to| to.reply(body.as_bytes()));
+        let waiting = std::mem::take(&mut self.usage_requests).into_iter().flatten();
+        let replies = waiting.map(|to| to.reply(body.as_bytes()));
         self.effects.extend(replies.map(Effect::Publish));
     }
 
@@ -180,15 +193,13 @@ impl Conductor {
             Ok(report) => report,
             Err(why) => return self.refuse(sender, "report an error", &why),
         };
-        let container = &self.containers[sender.0];
-        let is_system = container.side == Side::System;
-        let label = report.label.as_deref().unwrap_or("it has no label");
-        let warning = format!("`{}` reported an error: {label:.200}", container.name);
-        self.error_reports[usize::from(is_system)] += 1;
-        if self.error_reports[usize::from(is_system)] <= ERROR_REPORTS {
-            let author = if is_system { &*self.setup.system } else { &*self.setup.benchmark };
+        let half = self.half(sender);
+        self.error_reports[half] += 1;
+        if self.error_reports[half] <= ERROR_REPORTS {
+            let author = [&*self.setup.benchmark, &*self.setup.system][half];
             self.results.add_error(&report, iri_of(author));
-            self.warn(warning);
+            let label = report.label.as_deref().unwrap_or("it has no label");
+            self.warn(sender, &format!("reported an error: {label:.200}"));
         }
     }
 }

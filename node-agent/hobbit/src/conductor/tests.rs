@@ -1,7 +1,8 @@
 use smial_amqp::BasicProperties;
-use smial_sdk::Exit;
+use smial_sdk::{Exit, Usage};
 
 use super::*;
+use crate::limits::WAITING_REPLIES;
 use crate::wire::{COMMANDS, split_blob};
 
 const SECOND: u64 = 1_000_000_000;
@@ -98,6 +99,49 @@ fn a_controller_does_not_wait_for_ever_for_a_container_that_never_started() {
     assert!(it.settled(true, 100 * SECOND).is_empty());
     let cause = "BenchmarkCreationError: `a-3` could not be started: no such image";
     assert_eq!(it.settled(true, 110 * SECOND), [cause]);
+}
+
+#[test]
+fn nor_for_one_whose_request_was_refused() {
+    let mut it = Conductor::begun();
+    it.hear(CONTROLLER, command::CONTAINER_START, r#"{"image": "not an image"}"#);
+    assert_eq!(it.done(), ["reply "]);
+    let cause = &it.settled(true, 60 * SECOND)[0];
+    assert!(cause.starts_with("BenchmarkCreationError: `sort-1` could not start a container"));
+}
+
+#[test]
+fn a_helper_that_never_started_is_its_own_sides_fault() {
+    let mut it = Conductor::started_up();
+    it.hear(SYSTEM, command::CONTAINER_START, r#"{"image": "a"}"#);
+    it.started(CHILD, Err("it is not listed".into()), 0);
+    it.settle(|_| true, &BTreeSet::new(), 60 * SECOND);
+    let cause = "SystemCreationError: `a-3` could not be started: it is not listed".into();
+    assert_eq!(it.effects.pop_back(), Some(Effect::Fail { container: "quick-2".into(), cause }));
+}
+
+#[test]
+fn a_talkative_system_crowds_out_neither_its_usage_nor_its_crash() {
+    let mut it = Conductor::begun();
+    for number in 0..=WAITING_REPLIES {
+        it.hear(SYSTEM, command::REQUEST_USAGE, "");
+        it.hear(SYSTEM, command::CONTAINER_START, &format!(r#"{{"image": "no {number}"}}"#));
+    }
+    it.done();
+    it.hear(CONTROLLER, command::REQUEST_USAGE, "");
+    it.hear(CONTROLLER, command::REPORT_ERROR, r#"{"label": "doubt"}"#);
+    assert!(it.done().is_empty());
+    it.measured(Usage { cpu_ns: Some(7 * SECOND), ..Usage::default() });
+    assert_eq!(it.done(), vec![r#"reply {"cpuStats":{"totalUsage":7000}}"#; WAITING_REPLIES + 1]);
+
+    it.end(SYSTEM, 3);
+    it.hear(CONTROLLER, command::BENCHMARK_FINISHED, &model(""));
+    it.end(CONTROLLER, 0);
+    assert_eq!(it.settled(false, SECOND), ["Finish"]);
+    for warning in ["`quick-2` exited with code 3", "`sort-1` reported an error: doubt"] {
+        assert!(it.warnings.contains(warning), "{warning}");
+    }
+    assert_eq!(it.warnings.len(), WARNINGS + 2);
 }
 
 #[test]

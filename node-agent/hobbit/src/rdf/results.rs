@@ -12,7 +12,7 @@ use smial_catalog::turtle::{Graph, hobbit, local_name, text};
 use smial_catalog::{Benchmark, Setup, check_name, json_number, list};
 use smial_sdk::Findings;
 
-use super::{PLACEHOLDER, benchmark_model, experiment, json_ld};
+use super::{PLACEHOLDER, benchmark_model, experiment, json_ld, setting};
 use crate::limits::{
     ERROR_TEXT_CHARACTERS, KEPT_TRIPLES_BYTES, KPI_TEXT_CHARACTERS, KPIS, RESULT_BYTES,
     SERIES_POINTS,
@@ -87,6 +87,8 @@ impl Results {
             NamedNode::new_unchecked(format!("{ERROR_INSTANCES}{}_{}", self.session, self.errors));
         self.errors += 1;
         let class = report.error_type.as_ref().and_then(|iri| NamedNode::new(clip(iri, 512)).ok());
+        // An export has these triples, and whoever imports it would find one more experiment.
+        let class = class.filter(|class| *class != hobbit("Experiment"));
         let class = class.unwrap_or(NamedNode::new_unchecked(UNSPECIFIED_ERROR));
         let prov = |name| NamedNode::new_unchecked(format!("{PROV}{name}"));
         self.graph.add(error.clone(), rdf::TYPE, class);
@@ -112,7 +114,23 @@ impl Results {
         error.map(|error| clip(local_name(text(error)), 64))
     }
 
+    /// Adds what the benchmark was told, less the values of its parameters, which it often repeats.
+    /// The result has those in a place of their own, where only some may see a secret one.
+    pub fn complete(&mut self, setup: &Setup) {
+        self.merge(benchmark_model(setup).iter().cloned());
+        let given = setup.parameters.iter().filter_map(|it| setting(&setup.benchmark, it.0, it.1));
+        let given: HashMap<_, _> = given.collect();
+        let is_given = |Triple { predicate, object, .. }: &&Triple| {
+            given.get(predicate).is_some_and(|value| {
+                text(value) == text(object)
+                    || number(value).is_some_and(|it| Some(it) == number(object))
+            })
+        };
+        self.graph = self.graph.iter().filter(|it| !is_given(it)).cloned().collect();
+    }
+
     pub fn findings(mut self, setup: &Setup) -> Result<Findings> {
+        self.complete(setup);
         let Reading { kpis, texts, series, features, warnings } = self.read(&setup.benchmark);
         let mut findings = Findings::new();
         findings = kpis.iter().fold(findings, |all, (name, value)| all.kpi(name, *value));
@@ -122,10 +140,7 @@ impl Results {
         if !texts.is_empty() {
             findings = findings.section("kpi_texts", &texts)?;
         }
-        self.merge(benchmark_model(setup).iter().cloned());
-        let mut serializer = TurtleSerializer::new().for_writer(Vec::new());
-        self.graph.iter().try_for_each(|triple| serializer.serialize_triple(triple))?;
-        let turtle = String::from_utf8(serializer.finish()?)?;
+        let turtle = self.turtle()?;
         if turtle.len() > KEPT_TRIPLES_BYTES {
             let limit = KEPT_TRIPLES_BYTES >> 20;
             return Ok(findings
@@ -133,6 +148,12 @@ impl Results {
         }
         let iri = experiment(&self.session).into_string();
         findings.section("rdf", &serde_json::json!({ "experiment": iri, "turtle": turtle }))
+    }
+
+    pub fn turtle(&self) -> Result<String> {
+        let mut serializer = TurtleSerializer::new().for_writer(Vec::new());
+        self.graph.iter().try_for_each(|triple| serializer.serialize_triple(triple))?;
+        Ok(String::from_utf8(serializer.finish()?)?)
     }
 
     pub fn read(&self, benchmark: &Benchmark) -> Reading {
@@ -189,6 +210,9 @@ impl Results {
                  the result's triples: {}",
                 list(unclear.iter().map(String::as_str))
             ));
+        } else if names.is_empty() {
+            let iri = experiment(&self.session);
+            reading.warnings.push(format!("the result model has no KPI of {iri}"));
         }
         reading
     }
@@ -207,6 +231,7 @@ fn number(term: &Term) -> Option<f64> {
 }
 
 /// A series for each measure of a data set that has one dimension. `points` counts those of all.
+/// An observation may lack a measure, but one that cannot be plotted spoils the series.
 fn series(
     graph: &Graph,
     name: &str,
@@ -225,14 +250,19 @@ fn series(
     *points = Some(*points + measures.len() * observations.len().max(1))
         .filter(|it| *it <= SERIES_POINTS)?;
     let one = |measure: &NamedNode| {
-        let point =
-            |it| Some((number(graph.object(it, dimension)?)?, number(graph.object(it, measure)?)?));
-        let mut points: Vec<_> = observations.iter().filter_map(point).collect();
+        let only_number = |observation, property| match graph.objects(observation, property) {
+            [value] => number(value),
+            _ => None,
+        };
+        let point = |it| only_number(it, dimension).zip(only_number(it, measure));
+        let measured = observations.iter().filter(|it| graph.object(it, measure).is_some());
+        let mut points = measured.map(point).collect::<Option<Vec<_>>>()?;
         points.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        match measures.len() {
+        Some(match measures.len() {
             1 => (name.to_owned(), points),
             _ => (format!("{name}.{}", clip(local_name(measure.as_str()), 64)), points),
-        }
+        })
     };
-    (!measures.is_empty()).then(|| measures.iter().map(one).collect())
+    let series = measures.iter().map(one).collect::<Option<BTreeMap<_, _>>>()?;
+    (!series.is_empty() && series.len() == measures.len()).then_some(series)
 }

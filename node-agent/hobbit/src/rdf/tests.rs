@@ -83,6 +83,38 @@ fn jenas_results_become_kpis() {
     assert!(reading.warnings[0].ends_with("`twice`") && results.failure().is_none());
 }
 
+fn results_of(model: &str) -> Results {
+    let mut results = Results::new("1");
+    results.add_model(model.as_bytes()).unwrap();
+    results.complete(&setup());
+    results
+}
+
+#[test]
+fn a_series_is_whole_or_absent() {
+    for (sound, odd) in [(r#"":step": 9"#, r#"":step": "nine""#), ("1.5", "[1.5, 2.5]")] {
+        let reading = results_of(&RESULT.replace(sound, odd)).read(&setup().benchmark);
+        assert!(reading.series.is_empty() && reading.warnings[0].contains("`curve`"), "{odd}");
+    }
+}
+
+#[test]
+fn results_about_another_experiment_earn_a_warning() {
+    let reading = results_of(&RESULT.replace("#New", "#2")).read(&setup().benchmark);
+    assert!(reading.kpis.is_empty() && reading.warnings[0].contains("no KPI"));
+}
+
+#[test]
+fn the_triples_hold_no_given_parameter_and_no_experiment_of_the_systems() {
+    let mut results = results_of(&RESULT.replace(r#"":seed": 42"#, r#"":seed": 4.2e1"#));
+    let class = Some(hobbit("Experiment").into_string());
+    let report = ErrorReport { error_type: class, label: None, description: None };
+    results.add_error(&report, iri_of(&setup().system));
+    let turtle = results.turtle().unwrap();
+    let counts = ["/seed>", "/size>", "/found>", "#Experiment>", "#involvesBenchmark>"];
+    assert_eq!(counts.map(|it| turtle.matches(it).count()), [0, 0, 1, 1, 1], "{turtle}");
+}
+
 #[test]
 fn a_remote_context_is_refused() {
     let model = br#"{"@context": "http://context.invalid/", "a": 1}"#;

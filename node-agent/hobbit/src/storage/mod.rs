@@ -71,6 +71,9 @@ pub struct Storage {
     parcels: SyncSender<Vec<Job>>,
     /// It found no room last time.
     parcel: Vec<Job>,
+    /// It waits for the messages that came before it.
+    request: Option<Message>,
+    is_sealed: bool,
 }
 
 impl Storage {
@@ -95,7 +98,14 @@ impl Storage {
             let clerk = Clerk::new(benchmark, ledger, settings.takes_system_timestamps, opened_ns);
             post.send(Event::StorageEnded(clerk.and_then(|clerk| clerk.work(&inbox, &post))));
         });
-        Self { queues, acknowledgements, parcels, parcel: Vec::new() }
+        Self {
+            queues,
+            acknowledgements,
+            parcels,
+            parcel: Vec::new(),
+            request: None,
+            is_sealed: false,
+        }
     }
 
     /// Hands over what the thread has room for, and says whether that was everything.
@@ -119,10 +129,15 @@ impl Storage {
         while bytes < PARCEL_BYTES {
             let expected = broker.take(&self.queues.expected);
             let response = broker.take(&self.queues.responses);
-            // An iterator must see all that came before its request.
-            let is_drained = expected.is_none() && response.is_none();
-            let request = if is_drained { broker.take(&self.queues.requests) } else { None };
-            if is_drained && request.is_none() {
+            self.request = self.request.take().or_else(|| broker.take(&self.queues.requests));
+            // The first request seals the store. None waits for an end of the responses, since an
+            // evaluation module that is kept waiting goes on with the pairs that it has.
+            let request = self.request.take_if(|request| {
+                let mut taken = expected.iter().chain(&response);
+                self.is_sealed || taken.all(|it| it.arrived_ns() > request.arrived_ns())
+            });
+            self.is_sealed |= request.is_some();
+            if expected.is_none() && response.is_none() && request.is_none() {
                 return;
             }
             if let Some((exchange, response)) =
@@ -143,5 +158,35 @@ impl Storage {
             ];
             self.parcel.extend(jobs.into_iter().flatten());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_first_request_waits_for_responses() {
+        let queues = Settings::new(&BTreeMap::new(), "1").queues;
+        let mut broker = Broker::new(crate::gateway::room(PARCEL_BYTES));
+        let mut gate = Gate::new(Box::new(|_| Vec::new()), "1");
+        let (parcels, inbox) = sync_channel(1);
+        let mut storage = Storage {
+            queues: queues.clone(),
+            acknowledgements: None,
+            parcels,
+            parcel: Vec::new(),
+            request: None,
+            is_sealed: false,
+        };
+        let places = [(); 2].map(|()| {
+            for queue in [&queues.responses; 5].into_iter().chain([&queues.requests]) {
+                broker.keep_queue(queue);
+                broker.publish(&Message::new("", queue, &Default::default(), b""), &mut gate);
+            }
+            storage.feed(&mut broker, &mut gate);
+            inbox.recv().unwrap().iter().position(|job| matches!(job, Job::Request(_)))
+        });
+        assert_eq!(places, [Some(5), Some(1)]);
     }
 }
