@@ -16,6 +16,8 @@ use crate::yaml::Document;
 
 /// Leaves room for the numbers of a task and its part.
 const MAX_STEM_CHARS: usize = 48;
+/// Each of KOBE's experiments repeats its benchmark, so a small file can stand for much.
+const MAX_DESCRIBED_BYTES: usize = 64 << 20;
 
 /// What some configurations amount to in Smial.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,6 +92,11 @@ impl Conversion {
         ensure!(!self.describes(name), "two descriptions would be called {name}.toml");
         drop_nulls(&mut description);
         self.files.push((format!("{name}.toml"), toml::to_string(&description)?));
+        ensure!(
+            self.files.iter().map(|(_, text)| text.len()).sum::<usize>() <= MAX_DESCRIBED_BYTES,
+            "the files to be written take over {} MiB; import fewer at once",
+            MAX_DESCRIBED_BYTES >> 20
+        );
         Ok(())
     }
 

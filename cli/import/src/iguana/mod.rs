@@ -4,6 +4,7 @@ mod suite;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -28,7 +29,7 @@ const FORMATS: [(&str, &str); 4] = [
 /// Writes `NAME.toml`, with a benchmark for each experiment.
 pub fn convert(document: Document<'_>, name: &str, into: &mut Conversion) -> Result<()> {
     let suite: Suite = document.parse()?;
-    let mut converter = Converter { document, suite: &suite, into };
+    let mut converter = Converter { document, suite: &suite, into, logins: HashMap::new() };
     if suite.tasks.value.is_empty() {
         return Err(document.fault(&suite.tasks, "the suite has no tasks"));
     }
@@ -90,6 +91,8 @@ struct Converter<'a> {
     document: Document<'a>,
     suite: &'a Suite,
     into: &'a mut Conversion,
+    /// By variable, the connection and the key whose login it holds.
+    logins: HashMap<String, (String, &'static str)>,
 }
 
 impl<'a> Converter<'a> {
@@ -254,7 +257,12 @@ impl<'a> Converter<'a> {
         login?;
         let name = &connection.name.value;
         let word = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_").to_uppercase();
-        let variable = format!("{SECRET_PREFIX}{word}{ending}");
+        // Were two logins to share a variable, one store would be sent the other's password.
+        let (stem, own) = (format!("{SECRET_PREFIX}{word}{ending}"), (name.clone(), key));
+        let mut variables =
+            [stem.clone()].into_iter().chain((2..).map(|it| format!("{stem}_{it}")));
+        let variable =
+            variables.find(|it| *self.logins.entry(it.clone()).or_insert(own.clone()) == own)?;
         self.leave_out(format!(
             "The `{key}` of {name} is not copied: set {variable} to USER:PASSWORD."
         ));

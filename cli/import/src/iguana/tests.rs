@@ -55,6 +55,24 @@ fn workers_that_one_experiment_cannot_hold_run_apart_and_that_is_said() {
 }
 
 #[test]
+fn no_two_logins_share_a_variable() {
+    let names = ["a-b", "A b", "a-b"];
+    let connections = names[..2].iter().map(|name| {
+        json!({"name": name, "endpoint": "http://127.0.0.1:1/", "authentication": {"user": "u"}})
+    });
+    let tasks = names.map(|name| {
+        json!({"type": "stresstest", "workers": [{
+            "type": "SPARQLProtocolWorker", "connection": name, "timeout": "1s",
+            "queries": {"path": "/q"}, "completionTarget": {"number": 1},
+        }]})
+    });
+    let suite = json!({"connections": Vec::from_iter(connections), "tasks": tasks});
+    let made = description(&convert(&suite.to_string()).unwrap(), "file.toml");
+    let variables = [0, 1, 2].map(|at| &made["benchmark"][at]["defaults"]["credentials_env"]);
+    assert_eq!(variables, ["SMIAL_SECRET_A_B", "SMIAL_SECRET_A_B_2", "SMIAL_SECRET_A_B"]);
+}
+
+#[test]
 fn a_fault_has_its_line_and_its_cause() {
     for (right, wrong, line, cause) in [
         ("type: stresstest", "type: test", 8, "stresstest"),

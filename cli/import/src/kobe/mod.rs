@@ -111,11 +111,15 @@ impl<'a> Resources<'a> {
     ) -> Result<Value> {
         let (mut stores, mut downloads, mut delays) = (Vec::new(), Vec::new(), Vec::new());
         let (mut all_roles, mut seen) = (Roles::new(), BTreeSet::new());
+        let mut numbers = BTreeMap::new();
         for (number, dataset) in (1..).zip(&benchmark.datasets) {
             let source = &dataset.name.value.0;
             if !seen.insert(source) {
                 return Err(document.fault(&dataset.name, "two datasets have this name"));
             }
+            // Datasets with one template share its roles.
+            let template = dataset.template_ref.as_ref().filter(|_| dataset.systemspec.is_none());
+            let number = template.map_or(number, |it| *numbers.entry(it).or_insert(number));
             let store = self.store(dataset, number, document, into)?;
             let notes = &mut Notes { document, into };
             notes.ignore(&dataset.rest);
@@ -173,7 +177,16 @@ impl<'a> Resources<'a> {
                 return Err(document.fault(&dataset.name, "it needs `templateRef` or `systemspec`"));
             }
         };
-        let name = name.filter(|name| name.len() <= MAX_STORE_NAME_BYTES).cloned();
+        // Roles are found by their store's name and a hyphen, so no name may start as another.
+        let is_distinct = |name: &str| {
+            let first = name.split('-').next().unwrap_or_default();
+            let is_numbered =
+                first.strip_prefix("store").is_some_and(|it| it.parse::<u32>().is_ok());
+            let extends = |(end, _)| self.stores.contains_key(&Name(name[..end].to_owned()));
+            !is_numbered && first != STAND_IN && !name.match_indices('-').any(extends)
+        };
+        let name =
+            name.filter(|name| name.len() <= MAX_STORE_NAME_BYTES && is_distinct(name)).cloned();
         let roles = roles::of_store(template, &mut Notes { document, into })?;
         Ok(Some((name.unwrap_or_else(|| format!("store{number}")), roles)))
     }

@@ -59,6 +59,40 @@ fn an_experiment_holds_its_benchmark_with_stores_delays_and_evaluator() {
 }
 
 #[test]
+fn each_dataset_keeps_its_own_store_whatever_the_templates_are_called() {
+    let resource = |kind: &str, name: &str, spec| {
+        let metadata = json!({ "name": name });
+        format!(
+            "---\n{}\n",
+            json!({"apiVersion": "kobe.x", "kind": kind, "metadata": metadata, "spec": spec})
+        )
+    };
+    let store = |image: &str| json!({"containers": [{"image": image}], "port": 80});
+    let templates = ["store1", "oxigraph", "v", "v-load"];
+    let mut datasets = vec![json!({"name": "own", "systemspec": store("own")})];
+    let wanted = templates.iter().chain(&["absent", "store1"]).enumerate();
+    datasets.extend(wanted.map(|(at, it)| json!({"name": format!("d{at}"), "templateRef": it})));
+    let text = templates.map(|name| resource("DatasetTemplate", name, store(name))).concat()
+        + &resource("Benchmark", "b", json!({"datasets": datasets, "queries": []}));
+    let made = &description(&convert(&text).unwrap(), "b.toml")["benchmark"];
+    let stores = "own:store1 d0:store2 d1:store3 d2:v d3:store5 d4:oxigraph d5:store2";
+    assert_eq!(made["defaults"]["stores"], stores);
+    let images = made["roles"].as_object().unwrap().values().map(|role| &role["image"]);
+    let mut images = Vec::from_iter(images.filter_map(|it| it.as_str()));
+    images.sort_unstable();
+    assert_eq!(images, ["own", "oxigraph", "store1", "v", "v-load"]);
+}
+
+#[test]
+fn experiments_that_repeat_a_large_benchmark_are_refused_in_the_end() {
+    let (benchmark, experiment) = RESOURCES.split_once("--- # the second").unwrap();
+    let benchmark = benchmark.replace("[load]", &format!("[{}]", "x".repeat(800_000)));
+    let experiments =
+        (0..90).map(|it| format!("---{}", experiment.replace("trial", &format!("t{it}"))));
+    assert!(refusal(&(benchmark + &String::from_iter(experiments))).contains("over 64 MiB"));
+}
+
+#[test]
 fn a_fault_has_its_line_in_the_file() {
     for (right, wrong, line, cause) in [
         ("name: q.1", "name: ../q", 17, "../q"),
