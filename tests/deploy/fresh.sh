@@ -66,7 +66,7 @@ fi
 follow "$(sample README.md 1)"
 
 # The second block takes it that the reader has a SPARQL endpoint and queries.
-docker exec --detach "$name-fresh" "$XDG_CACHE_HOME/smial/tools/bin/oxigraph" serve
+docker exec --detach "$name-fresh" "$XDG_CACHE_HOME/smial/tools/bin/oxigraph" serve --bind 127.0.0.1:7878
 follow 'mkdir my-queries && echo "SELECT * { VALUES ?n { 1 2 3 } }" >my-queries/three.rq'
 wait_for on fresh curl --fail http://127.0.0.1:7878/
 follow "$(sample README.md 2 | sed 's/^smial serve[^#]*/& >serve.log 2>\&1 \& /')"

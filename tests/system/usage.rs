@@ -2,13 +2,16 @@
 
 use smial_link::frame::Body;
 use smial_link::{Reply, reply};
+use smial_runtime::cgroup::Cgroup;
 use smial_transport::frame::Decoder;
 
 use crate::support::{Sandbox, assert_all_correct, available, kpi};
 
 #[test]
 fn a_components_usage_is_a_series_that_ends_with_its_totals() {
-    if !available("root, for cgroups", rustix::process::geteuid().is_root()) {
+    // Root in a container has no cgroups of its own either.
+    let has_cgroups = rustix::process::geteuid().is_root() && Cgroup::base().is_some();
+    if !available("root, and the right to make cgroups", has_cgroups) {
         return;
     }
     let sandbox = Sandbox::new();
