@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::manual::{samples, shell};
+use crate::manual::{shell, take};
 use crate::support::{Image, Imported, Running, Sandbox, assert_all_correct, has_docker};
 
 /// Runs a script whose builds share a lasting target folder, and are not optimised.
@@ -20,11 +20,9 @@ fn the_manual_leads_from_an_empty_folder_to_processes_and_containers() {
     let sandbox = Sandbox::new();
     // The projects' names become those of images, on an engine that others use too.
     let prefix = format!("smial-test-{}-", std::process::id());
-    let page = include_str!("../../docs/new.md").replace("my-", &prefix);
-    let [(_, processes), (_, containers)] = Vec::from_iter(samples(&page))[..] else {
-        panic!("the page has a sample that is not run");
-    };
-    build(&sandbox, processes);
+    let [processes, containers] = take(include_str!("../../docs/new.md"));
+    let [processes, containers] = [processes, containers].map(|it| it.replace("my-", &prefix));
+    build(&sandbox, &processes);
     assert_all_correct(&sandbox.json("show 1"), 500);
 
     let other_way = format!(

@@ -12,7 +12,7 @@ use smial_client::api::{
 };
 use smial_client::{Client, Code, Status, experiment};
 
-use crate::manual::{python_has, samples, shell};
+use crate::manual::{follow_in, paste, python_has, shell};
 use crate::support::{Running, Sandbox, assert_all_correct, available};
 
 const SEARCH: &str = include_str!("../../sdk/python/client/examples/search.py");
@@ -53,7 +53,7 @@ impl Site {
     }
 
     fn sh(&self, script: &str) -> String {
-        Running::start(&mut shell(&self.sandbox, script)).wait().expect_code(0).stdout
+        paste(&self.sandbox, script)
     }
 
     /// The IDs that a command prints.
@@ -263,7 +263,7 @@ fn the_manuals_grpcurl_commands_work() {
         return;
     }
     let site = Site::start("serve");
-    let said: String = samples(include_str!("../../docs/api.md")).map(|it| site.sh(it.1)).collect();
+    let said = follow_in(&site.sandbox, include_str!("../../docs/api.md"));
     for words in
         ["\"SERVING\"", "smial.v1.SchedulingService\n", "safe to send again", "RESCHEDULED"]
     {
@@ -281,13 +281,8 @@ fn the_manuals_scheduler_and_commands_work_over_tls() {
     if !python_has("smial_client") {
         return;
     }
-    let (site, mut said) = (Site::start("serve --tls"), String::new());
-    for (marks, sample) in samples(include_str!("../../docs/scheduling.md")) {
-        match marks.split_once(" file=") {
-            Some((_, name)) => site.sandbox.write(name, sample),
-            None => said += &site.sh(sample),
-        }
-    }
+    let site = Site::start("serve --tls");
+    let said = follow_in(&site.sandbox, include_str!("../../docs/scheduling.md"));
     assert!(said.starts_with("100 100.0\n1000 1000.0\n"), "{said}");
     assert_all_correct(&site.sandbox.wait_for_state(4, "finished"), 10);
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::manual::{samples, shell};
+use crate::manual::{shell, take};
 use crate::support::{Running, Sandbox, kpi};
 
 /// Runs the benchmark and the system of an example's description.
@@ -26,23 +26,16 @@ fn assert_correct(experiment: &Value, tasks: u32) {
 }
 
 #[test]
-fn the_guide_shows_the_examples_as_they_are() {
-    let guide = include_str!("../../docs/rust-sdk.md");
-    assert!(guide.contains(include_str!("../../sdk/rust/examples/shout_system.rs")));
-    assert!(guide.contains(include_str!("../../sdk/rust/examples/shout_benchmark.rs")));
-    assert!(guide.contains(include_str!("../../sdk/rust/examples/shout.toml")));
-}
-
-#[test]
-fn the_smallest_benchmark_and_system_run() {
+fn the_guide_shows_the_smallest_benchmark_and_system_and_they_run() {
+    let [system, benchmark, description, script] = take(include_str!("../../docs/rust-sdk.md"));
+    assert_eq!(system, include_str!("../../sdk/rust/examples/shout_system.rs"));
+    assert_eq!(benchmark, include_str!("../../sdk/rust/examples/shout_benchmark.rs"));
+    assert_eq!(description, include_str!("../../sdk/rust/examples/shout.toml"));
     let sandbox = Sandbox::new();
-    let mut guide = samples(include_str!("../../docs/rust-sdk.md"));
-    let (_, script) = guide.find(|(marks, _)| *marks == "sh").unwrap();
     // The build that brought this test stands in for the guide's.
     let (build, rest) = script.split_once('\n').unwrap();
     assert!(build.starts_with("cargo build") && build.ends_with("--examples --target-dir target"));
-    sandbox
-        .write("sdk/rust/examples/shout.toml", include_str!("../../sdk/rust/examples/shout.toml"));
+    sandbox.write("sdk/rust/examples/shout.toml", description);
     let script = format!("mkdir target; ln -s \"$(dirname \"$SMIAL\")\" target/release\n{rest}");
     Running::start(&mut shell(&sandbox, &script)).wait().expect_code(0);
     assert_correct(&sandbox.json("show 1"), 300);

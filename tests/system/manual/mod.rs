@@ -1,13 +1,16 @@
 //! The samples in the manual, run as a reader would.
 
 mod benchmarks;
+mod cluster;
+mod coverage;
 mod guides;
+mod operating;
 
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Running, Sandbox, available};
+use crate::support::{Running, Sandbox, available, wait_for};
 
 /// Whether `python3` has these modules, as it has under `make test`.
 pub fn python_has(modules: &str) -> bool {
@@ -48,6 +51,13 @@ pub fn leave_running(sandbox: &Sandbox, script: &str) -> Running {
     let (before, last) = script.rsplit_once('\n').unwrap_or(("", &script));
     // In the shell's own process, it ends with the test.
     Running::start(&mut shell(sandbox, &format!("{before}\nexec env {last}")))
+}
+
+/// Waits until a page holds `words`.
+#[track_caller]
+pub fn wait_for_page(sandbox: &Sandbox, url: &str, words: &str) {
+    let get = format!("curl --silent --noproxy '*' '{url}' || sleep 0.2");
+    wait_for(url, || paste(sandbox, &get).contains(words).then_some(()));
 }
 
 /// Saves each sample that is marked `file=NAME`, runs each `sh`, and gives their output.

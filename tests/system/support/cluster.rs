@@ -45,14 +45,7 @@ impl Cluster {
 
     /// The hosts are there, and can be prepared before [`start_agents`](Self::start_agents).
     pub fn without_agents(coordinator_options: &str, agents: &[&str]) -> Option<Self> {
-        let can_isolate = Command::new("unshare").args(["--net", "true"]).output();
-        if !available(
-            "root, for network namespaces",
-            can_isolate.is_ok_and(|it| it.status.success()),
-        ) {
-            return None;
-        }
-        let (namespace, operator) = Namespace::with_sandbox();
+        let (namespace, operator) = Namespace::machine()?;
         let mut wiring = "ip link add hub type bridge; ip address add 10.77.0.1/24 dev hub; \
                           ip link set hub up"
             .to_owned();
@@ -188,9 +181,16 @@ impl Host {
 }
 
 /// Held by a process that ends with its input, and so with the test, however that ends.
-struct Namespace(Child);
+pub struct Namespace(Child);
 
 impl Namespace {
+    /// A machine with only loopback, on which every port is free. Gives `None` without root.
+    pub fn machine() -> Option<(Self, Sandbox)> {
+        let can_isolate = Command::new("unshare").args(["--net", "true"]).output();
+        available("root, for network namespaces", can_isolate.is_ok_and(|it| it.status.success()))
+            .then(Self::with_sandbox)
+    }
+
     fn with_sandbox() -> (Self, Sandbox) {
         let mut holder = Command::new("unshare");
         let namespace = Self(holder.args(["--net", "cat"]).stdin(Stdio::piped()).spawn().unwrap());

@@ -6,6 +6,7 @@ mod challenge;
 mod client;
 mod experiments;
 mod guards;
+mod manual;
 mod provider;
 mod signing_in;
 
