@@ -1,14 +1,13 @@
 //! Finds the images in an archive that `docker save` wrote.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 
-use crate::Digest;
+use crate::{Digest, search_archive};
 
-const GZIP: [u8; 2] = [0x1f, 0x8b];
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize)]
@@ -36,26 +35,17 @@ pub fn images_in(archive: File, name: Option<String>) -> Result<Vec<(String, Str
 
 /// The ID of each image, with its names.
 fn images(archive: File) -> Result<Vec<(String, Vec<String>)>> {
-    let mut file = BufReader::new(archive);
-    let listed = match file.fill_buf()?.starts_with(&GZIP) {
-        true => manifest(tar::Archive::new(flate2::bufread::MultiGzDecoder::new(file)).entries()?),
-        false => manifest(tar::Archive::new(file).entries_with_seek()?),
-    };
+    let listed: Option<Vec<Listed>> = search_archive(archive, |entry| {
+        let is_manifest = entry.path()?.file_name().is_some_and(|name| name == "manifest.json");
+        Ok(is_manifest
+            .then(|| serde_json::from_reader(entry.take(MAX_MANIFEST_BYTES)))
+            .transpose()?)
+    })?;
+    let listed = listed.context("it has no manifest.json")?;
     let image = |Listed { config, repo_tags }| {
         let id: Digest =
             config.trim_end_matches(".json").rsplit(['/', ':']).next()?.parse().ok()?;
         Some((format!("sha256:{id}"), repo_tags.unwrap_or_default()))
     };
-    listed?.into_iter().map(image).collect::<Option<_>>().context("its manifest gives no ID")
-}
-
-fn manifest(entries: tar::Entries<impl Read>) -> Result<Vec<Listed>> {
-    for entry in entries {
-        // The library's error would quote whatever bytes stood where a header should.
-        let entry = entry.ok().context("it is not a whole tar archive")?;
-        if entry.path()?.file_name().is_some_and(|name| name == "manifest.json") {
-            return Ok(serde_json::from_reader(entry.take(MAX_MANIFEST_BYTES))?);
-        }
-    }
-    bail!("it has no manifest.json")
+    listed.into_iter().map(image).collect::<Option<_>>().context("its manifest gives no ID")
 }

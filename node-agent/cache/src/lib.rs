@@ -15,6 +15,7 @@ mod scan;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod unpacking;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,6 +29,7 @@ pub use listing::{Entry, Listing, MAX_FILES, MAX_LISTING_BYTES};
 pub use offer::Offer;
 pub use scan::Scan;
 pub use transfer::{Pieces, send};
+pub use unpacking::{Unpacking, search_archive};
 
 /// Why files cannot be read, kept or copied.
 #[derive(Debug, thiserror::Error)]
