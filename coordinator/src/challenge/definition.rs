@@ -53,16 +53,22 @@ fn check_dates(definition: &ChallengeDefinition) -> Result<(), (&'static str, St
         ..
     } = *definition;
     let last = cutoff.unwrap_or(first);
-    require((1..LATEST_UNIX_MS).contains(&first), "execution_unix_ms", "give a date")?;
-    let is_later = (first..LATEST_UNIX_MS).contains(&publication);
-    require(is_later, "publication_unix_ms", "it cannot be before the execution")?;
+    for (field, date) in [
+        ("closing_unix_ms", closing),
+        ("execution_unix_ms", Some(first)),
+        ("publication_unix_ms", Some(publication)),
+        ("cutoff_unix_ms", cutoff),
+    ] {
+        require(date < Some(LATEST_UNIX_MS), field, "it must be before the year 2200")?;
+    }
+    require(first > 0, "execution_unix_ms", "give a date")?;
+    require(publication >= first, "publication_unix_ms", "it cannot be before the execution")?;
     require(
         period.is_some() == cutoff.is_some(),
         "period_ms",
         "a period and a cut-off go together",
     )?;
-    let is_later = (first..LATEST_UNIX_MS).contains(&last);
-    require(is_later, "cutoff_unix_ms", "it cannot be before the execution")?;
+    require(last >= first, "cutoff_unix_ms", "it cannot be before the execution")?;
     let is_sane =
         |period| (1..LATEST_UNIX_MS).contains(&period) && (last - first) / period < MAX_ROUNDS;
     require(period.is_none_or(is_sane), "period_ms", "there may be at most 1,000 rounds")?;

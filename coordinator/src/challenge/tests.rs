@@ -200,3 +200,34 @@ fn whatever_happens_each_run_is_queued_once_and_none_shows_early() {
         }
     }
 }
+
+#[test]
+fn a_date_too_far_ahead_is_named() {
+    let (late, sound) = (7_258_118_400_000, repeating);
+    for (field, definition) in [
+        ("closing_unix_ms", ChallengeDefinition { closing_unix_ms: Some(late), ..sound() }),
+        ("execution_unix_ms", ChallengeDefinition { execution_unix_ms: late, ..sound() }),
+        ("publication_unix_ms", ChallengeDefinition { publication_unix_ms: late, ..sound() }),
+        ("cutoff_unix_ms", ChallengeDefinition { cutoff_unix_ms: Some(late), ..sound() }),
+    ] {
+        assert_eq!(check(&definition), Err((field, "it must be before the year 2200".into())));
+    }
+    check(&ChallengeDefinition { publication_unix_ms: late - 1, ..sound() }).unwrap();
+}
+
+#[test]
+fn a_fuzzed_definition_is_refused_or_comes_to_an_end() {
+    let sound = ChallengeDefinition { closing_unix_ms: Some(300), ..repeating() };
+    smial_ordeals::fuzz(3000, &sound.encode_to_vec(), |bytes| {
+        let definition = ChallengeDefinition::decode(bytes).map_err(drop)?;
+        check(&definition).map_err(drop)?;
+        let (mut contest, mut now) = (Contest::new(definition, "host", 0), 0);
+        while let Some(next) = contest.next_date(now) {
+            now = next;
+            contest.advance(now);
+        }
+        let Challenge { rounds, next_round_unix_ms, .. } = contest.challenge;
+        assert!(next_round_unix_ms.is_none() && (1..=1001).contains(&rounds));
+        Ok::<_, ()>(())
+    });
+}

@@ -63,13 +63,20 @@ struct Task {
 /// Uploads the files that its parameters name, which are relative to it.
 pub async fn read(path: &Path, platform: &mut Platform) -> Result<ChallengeDefinition> {
     let refuse = |why: String| Failure::Usage(format!("{}: {why}", path.display()));
+    let mut definition = parse(&File::read_text(path)?).map_err(refuse)?;
+    for task in &mut definition.tasks {
+        upload_files(task, path.parent().unwrap_or(Path::new(".")), platform).await?;
+    }
+    Ok(definition)
+}
+
+fn parse(toml: &str) -> std::result::Result<ChallengeDefinition, String> {
     let written: Written =
-        toml::from_str(&File::read_text(path)?).map_err(|it| refuse(it.to_string()))?;
-    let date = |key: &str, value: &Value| {
-        start_time(&text(value)).map_err(|why| refuse(format!("`{key}` {why}")))
-    };
+        toml::from_str(&toml.replace("\r\n", "\n")).map_err(|it| it.to_string())?;
+    let date =
+        |key: &str, value: &Value| start_time(&text(value)).map_err(|why| format!("`{key}` {why}"));
     let duration = |key: &str, value: &Value| {
-        milliseconds(&text(value)).map_err(|why| refuse(format!("`{key}` {why}")))
+        milliseconds(&text(value)).map_err(|why| format!("`{key}` {why}"))
     };
     let mut definition = ChallengeDefinition {
         title: written.title.unwrap_or_else(|| written.name.clone()),
@@ -90,7 +97,7 @@ pub async fn read(path: &Path, platform: &mut Platform) -> Result<ChallengeDefin
         shared_endpoint: written.shared_endpoint,
     };
     for task in written.task {
-        let mut task = ChallengeTask {
+        definition.tasks.push(ChallengeTask {
             timeout_ms: task.timeout.map(|it| duration("timeout", &it)).transpose()?,
             parameters: settings(task.parameters),
             secret_parameters: settings(task.secret_parameters),
@@ -101,9 +108,7 @@ pub async fn read(path: &Path, platform: &mut Platform) -> Result<ChallengeDefin
             hidden: task.hidden,
             ranking: task.ranking,
             paths: Vec::new(),
-        };
-        upload_files(&mut task, path.parent().unwrap_or(Path::new(".")), platform).await?;
-        definition.tasks.push(task);
+        });
     }
     Ok(definition)
 }
@@ -141,5 +146,31 @@ fn text(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Datetime(time) => time.to_string(),
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOUND: &str = "name = 'qa'\ndescription = '''a\nb'''\n\
+        execution = 2030-05-02T00:00:00Z\n\
+        publication = '2030-06-01T12:00:00Z'\nperiod = '2h'\ncutoff = 2030-05-03 00:00:00Z\n\
+        [[task]]\nname = 'é'\nbenchmark = 'answers'\nranking = ['accuracy']\ntimeout = 90\n\
+        parameters = { rate = 1.5 }\npractice = { gold = 'a.csv' }\n";
+
+    #[test]
+    fn a_file_from_windows_is_the_same_challenge() {
+        let definition = parse(SOUND).unwrap();
+        assert_eq!(definition.execution_unix_ms, 1_903_910_400_000);
+        assert_eq!(definition.tasks[0].parameters[0].text, "1.5");
+        assert_eq!(parse(&format!("\u{feff}{}", SOUND.replace('\n', "\r\n"))), Ok(definition));
+    }
+
+    #[test]
+    fn fuzzed_and_deep_challenges_are_read_or_refused() {
+        smial_ordeals::fuzz_text(1500, SOUND, parse);
+        let deep = SOUND.replace("1.5", &smial_ordeals::nested("[", "1", "]"));
+        assert!(parse(&deep).is_err());
     }
 }
