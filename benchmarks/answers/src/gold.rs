@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 
 use smial_driver::{Cells, extension, read_rows, read_text};
-use smial_gold::Ids;
+use smial_gold::{Counts, Ids};
 use smial_sdk::{Context, Result, bail, ensure};
 
 use crate::scorer::{Kind, Scorer};
-use crate::{Parameters, qald};
+use crate::{Parameters, links, qald};
 
 /// The one task of link discovery, and its ID.
 const LINKS: &str = "links";
@@ -27,6 +27,8 @@ pub struct Item {
     /// In the form that a response takes.
     pub answer: String,
     pub members: BTreeSet<String>,
+    /// Members that are neither right nor wrong.
+    pub neutral: BTreeSet<String>,
 }
 
 impl Gold {
@@ -56,6 +58,12 @@ impl Gold {
         Self { scorer, items, warnings }.complete().with_context(in_file)
     }
 
+    pub fn judge(&self, item: usize, response: &str) -> Result<Counts> {
+        let (item, mut given) = (&self.items[item], self.scorer.members(response)?);
+        given.retain(|member| !item.neutral.contains(member));
+        Ok(Counts::of(&given, &item.members))
+    }
+
     fn complete(mut self) -> Result<Self> {
         let (mut made_ids, mut seen) = (Ids::default(), HashSet::new());
         for item in &mut self.items {
@@ -65,6 +73,11 @@ impl Gold {
             ensure!(seen.insert(item.id.clone()), "the ID `{:.100}` is used twice", item.id);
             let members = self.scorer.members(&item.answer);
             item.members = members.with_context(|| format!("the answer to `{:.100}`", item.id))?;
+            if self.scorer.kind == Kind::Links {
+                item.neutral
+                    .extend(item.members.iter().filter_map(|it| links::undecided(it)).flatten());
+                item.members.retain(|member| !item.neutral.contains(member));
+            }
         }
         let has_members = self.items.iter().any(|item| !item.members.is_empty());
         match self.scorer.kind {
@@ -87,6 +100,6 @@ fn row(cells: &Cells<'_>, parameters: &Parameters) -> Result<Item> {
         label: optional("label")?,
         question: cells.require(question_column)?.text,
         answer: cells.require(answer_column)?.text,
-        members: BTreeSet::new(),
+        ..Item::default()
     })
 }

@@ -10,13 +10,16 @@ mod tests;
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use smial_gold::{Counts, Marks, Score};
+use smial_gold::{Counts, Mark, Marks, Score};
 use smial_sdk::{Benchmark, Findings, Load, Pace, Result, Seconds, Task};
 
 use crate::gold::Gold;
 use crate::scorer::Kind;
 
 pub const DESCRIPTION: &str = include_str!("../benchmark.toml");
+
+/// Of the IDs of wrong answers. A result has a bounded size.
+const MAX_LISTED_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize)]
 struct Parameters {
@@ -64,9 +67,7 @@ fn ask(benchmark: &Benchmark, parameters: &Parameters, gold: &Gold) -> Result<()
 
 /// Needs nothing but the sealed records and the gold standard.
 fn score(benchmark: &Benchmark, gold: &Gold) -> Result<Findings> {
-    let judge = |item: usize, response: &str| {
-        Ok(Counts::of(&gold.scorer.members(response)?, &gold.items[item].members))
-    };
+    let judge = |item, response: &str| gold.judge(item, response);
     let ids = gold.items.iter().map(|item| &*item.id);
     let Marks { marks, mut findings } = Marks::read(benchmark, ids, judge)?;
     let mut score = Score::default();
@@ -80,6 +81,13 @@ fn score(benchmark: &Benchmark, gold: &Gold) -> Result<Findings> {
         .kpi("tasks_wrong", (answered - correct) as f64)
         .kpi("accuracy", correct as f64 / marks.len() as f64)
         .feature("scored_as", gold.scorer.kind.name());
+    let is_wrong =
+        |mark: &&Mark<Counts>| mark.answered && !mark.verdict.is_some_and(Counts::is_perfect);
+    let wrong: Vec<_> =
+        marks.iter().filter(is_wrong).map(|mark| &gold.items[mark.item].id).collect();
+    if (1..=MAX_LISTED_BYTES).contains(&wrong.iter().map(|id| id.len()).sum()) {
+        findings = findings.section("wrong_tasks", &wrong)?;
+    }
     findings = gold.warnings.iter().fold(findings, Findings::warning);
     Ok(match gold.scorer.kind {
         Kind::Exact => findings,

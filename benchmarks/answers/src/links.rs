@@ -7,6 +7,14 @@ use smial_sparql_results::Entities;
 
 const SAME_AS: &str = "http://www.w3.org/2002/07/owl#sameAs";
 const EQUIVALENT: &str = "=";
+/// The relation of a pair that the OAEI's references count neither for a system nor against it.
+const UNDECIDED: &str = " ? ";
+
+/// The links that an undecided one stands for: itself, and the equivalence of its ends.
+pub fn undecided(member: &str) -> Option<[String; 2]> {
+    let (from, to) = member.split_once(UNDECIDED)?;
+    Some([member.to_owned(), link(from, EQUIVALENT, to)])
+}
 
 pub fn read(text: &str) -> Result<Vec<String>> {
     if !is_xml(text) {

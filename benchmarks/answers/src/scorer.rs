@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use serde::Deserialize;
 use serde_json::Value;
 use smial_sdk::Result;
@@ -51,7 +52,10 @@ impl Scorer {
         };
         let members = members.iter().map(|member| member.trim());
         let members = members.filter(|member| self.kind == Kind::Exact || !member.is_empty());
-        Ok(members.map(if self.ignore_case { str::to_lowercase } else { str::to_owned }).collect())
+        let members = members.map(if self.ignore_case { str::to_lowercase } else { str::to_owned });
+        // An accent may be a character of its own, as it is in text from macOS.
+        let composer = ComposingNormalizerBorrowed::new_nfc();
+        Ok(members.map(|member| composer.normalize(&member).into_owned()).collect())
     }
 
     fn split(&self, answer: &str) -> Vec<String> {

@@ -26,6 +26,27 @@ fn an_exact_answer_ignores_only_its_margins_and_the_spelling_of_json() {
 }
 
 #[test]
+fn an_accent_is_the_same_however_it_is_encoded() {
+    assert_eq!(members(Kind::Set, "Zoe\u{308}|Zo\u{eb}"), ["Zo\u{eb}"]);
+}
+
+#[test]
+fn an_undecided_link_is_neither_right_nor_wrong() {
+    let alignment = |cells: &[(&str, &str)]| {
+        let cells = cells.iter().map(|(name, relation)| {
+            format!(
+                "<Cell><entity1 resource='b:{name}'/><entity2 resource='a:{name}'/>\
+                 <relation>{relation}</relation></Cell>"
+            )
+        });
+        format!("<Alignment>{}</Alignment>", String::from_iter(cells))
+    };
+    let gold = read("a.rdf", &alignment(&[("1", "="), ("2", "?"), ("3", "?")])).unwrap();
+    let counts = gold.judge(0, &alignment(&[("1", "="), ("2", "="), ("4", "=")])).unwrap();
+    assert_eq!(counts, Counts { right: 1, given: 2, expected: 1 });
+}
+
+#[test]
 fn a_set_is_a_list_or_lines_or_separated_text() {
     for answer in [r#"["b", 1, "b"]"#, "1\r\nb\r\n", "b | 1|"] {
         assert_eq!(members(Kind::Set, answer), ["1", "b"]);
@@ -81,6 +102,8 @@ fn a_bad_gold_standard_is_refused_with_its_cause() {
         ("a.csv", "id,question,answer\n1,a,b\n1,c,d\n", "the ID `1` is used twice"),
         ("a.csv", "text,answer\na,b\n", "no column `question`, only text, answer"),
         ("a.jsonl", "{\"question\":1,\"answer\":2}\n{\"question\":1}", "line 2: it has no column"),
+        ("a.csv", "question, answer\na, \"b\"\n", "line 2 has a space before a field's quote"),
+        ("a.csv", "question,answer\na,b\0\n", "is not UTF-8 text, from line 2"),
         ("a.json", "[]", "must be QALD JSON"),
         ("a.json", r#"{"questions": []}"#, "no question in the language `en`"),
         ("a.nt", "<http://a> <http://b> <http://c> .", "no owl:sameAs link"),
