@@ -37,6 +37,7 @@ pub const CHECKS_AT_ONCE: usize = 4;
 pub const EVENTS_IN_PAGE: i64 = 1000;
 /// Start times are times of day, and the machine may sleep or have its clock set.
 pub const LONGEST_ALARM: Duration = Duration::from_secs(10);
+pub const MAX_SERIES_BYTES: usize = 64;
 pub const MAX_TAGS: usize = 64;
 pub const MAX_TAG_BYTES: usize = 256;
 pub const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
@@ -81,3 +82,6 @@ pub const MAX_ATTEMPTS: u32 = 10;
 pub const FAILURES_TO_SET_ASIDE: usize = 3;
 pub const MAX_LABELS: usize = 64;
 pub const MAX_SLOTS: u32 = 64;
+
+pub const MAX_USERS: u32 = 100_000;
+pub const MAX_OWN_BASELINES: u32 = 1000;

@@ -8,6 +8,7 @@ use smial_grpc::{Baseline, Experiment, Imported};
 use super::listing::{Facet, index};
 use super::queries::{decode, head, insert};
 use super::{Database, Survives};
+use crate::limits::MAX_SERIES_BYTES;
 use crate::plan::Plan;
 use crate::{Dispatch, Id, Publishing};
 
@@ -55,6 +56,10 @@ impl Database {
         .await
     }
 
+    pub async fn series_owner(&self, name: String) -> Result<Option<String>> {
+        self.read(move |db| Ok(first_of(db, &name)?.map(|first| first.owner))).await
+    }
+
     pub async fn baselines(&self) -> Result<Vec<Baseline>> {
         self.read(|db| {
             let mut query = db.prepare_cached(
@@ -70,11 +75,23 @@ impl Database {
         .await
     }
 
-    pub async fn set_baseline(&self, name: String, owner: String, ids: Vec<Id>) -> Result<()> {
+    /// Gives false, and changes nothing, if its owner has `most` others.
+    pub async fn set_baseline(
+        &self,
+        (name, owner): (String, String),
+        ids: Vec<Id>,
+        most: u32,
+    ) -> Result<bool> {
         self.write(Survives::PowerCut, move |db| {
+            let others = "SELECT count(DISTINCT name) FROM baselines WHERE name != ? AND owner = ?";
+            let others: u32 = db.query_row(others, [&name, &owner], |row| row.get(0))?;
+            if others >= most && !ids.is_empty() {
+                return Ok(false);
+            }
             db.execute("DELETE FROM baselines WHERE name = ?", [&name])?;
             let mut add = db.prepare_cached("INSERT OR IGNORE INTO baselines VALUES (?, ?, ?)")?;
-            Ok(ids.iter().try_for_each(|id| add.execute(params![name, id, owner]).map(drop))?)
+            ids.iter().try_for_each(|id| add.execute(params![name, id, owner]).map(drop))?;
+            Ok(true)
         })
         .await
     }
@@ -85,7 +102,13 @@ impl Database {
             let import = |experiment: &Experiment| {
                 let key = Facet::Uid(&experiment.uid).key();
                 let known: Option<Id> = find.query_row([key], |row| row.get(0)).optional()?;
-                let add = || insert(db, experiment.clone(), &Plan::default(), Dispatch::Lasting);
+                let add = || {
+                    let kept = Experiment {
+                        series: imported_series(db, experiment)?,
+                        ..experiment.clone()
+                    };
+                    insert(db, kept, &Plan::default(), Dispatch::Lasting)
+                };
                 let id = known.map_or_else(add, Ok)?.to_string();
                 Ok(Imported { id, added: known.is_none() })
             };
@@ -143,4 +166,34 @@ fn whole(db: &Connection, id: Id) -> Result<Option<Experiment>> {
     let mut query = db.prepare_cached("SELECT id, head, details FROM experiments WHERE id = ?")?;
     let whole = |row: &Row| Ok(Experiment { details: decode(row, 2)?, ..head(row)? });
     query.query_and_then([id], whole)?.next().transpose()
+}
+
+/// The experiment whose owner a series belongs to.
+fn first_of(db: &Connection, series: &str) -> Result<Option<Experiment>> {
+    let mut query = db.prepare_cached(
+        "SELECT id, head FROM experiments
+         WHERE id = (SELECT min(experiment) FROM facets WHERE facet = ?)",
+    )?;
+    query.query_and_then([Facet::Series(series).key()], head)?.next().transpose()
+}
+
+/// Whether a series or a baseline of someone other than `user` has this name.
+pub(super) fn is_name_of_others(db: &Connection, name: &str, user: &str) -> Result<bool> {
+    let baseline = || db.prepare_cached("SELECT 1 FROM baselines WHERE name = ? AND owner != ?");
+    Ok(!name.is_empty()
+        && (first_of(db, name)?.is_some_and(|first| first.owner != user)
+            || baseline()?.exists([name, user])?))
+}
+
+/// What ran elsewhere must not become a sample of a series that ran here and has the same name.
+fn imported_series(db: &Connection, experiment: &Experiment) -> Result<String> {
+    const ENDING: &str = "-imported";
+    let series = &experiment.series;
+    Ok(match first_of(db, series)?.is_some_and(|first| first.imported_from.is_empty()) {
+        true => {
+            let kept = series.floor_char_boundary(MAX_SERIES_BYTES - ENDING.len());
+            format!("{}{ENDING}", &series[..kept])
+        }
+        false => series.clone(),
+    })
 }

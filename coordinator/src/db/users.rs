@@ -8,6 +8,7 @@ use smial_grpc::User;
 use super::queries::decode;
 use super::{Database, Survives};
 use crate::clock::UnixMs;
+use crate::limits::MAX_USERS;
 
 /// A session or an invitation.
 pub struct Pass {
@@ -33,12 +34,14 @@ impl Database {
         .await
     }
 
-    /// Gives the user who has this name, which is `new` if nobody had it.
-    pub async fn add_user(&self, new: User) -> Result<User> {
+    /// Gives the user who has this name, which is `new` if nobody had it and there is room.
+    pub async fn add_user(&self, new: User) -> Result<Option<User>> {
         self.write(Survives::PowerCut, move |db| {
-            let row = params![new.name, new.encode_to_vec()];
-            db.execute("INSERT OR IGNORE INTO users (name, user) VALUES (?, ?)", row)?;
-            Ok(user(db, &new.name)?.unwrap_or_default())
+            if has_room(db)? {
+                let row = params![new.name, new.encode_to_vec()];
+                db.execute("INSERT OR IGNORE INTO users (name, user) VALUES (?, ?)", row)?;
+            }
+            user(db, &new.name)
         })
         .await
     }
@@ -58,13 +61,21 @@ impl Database {
         .await
     }
 
-    /// The user whom a provider knows as `subject`. A new one never takes over a name in use.
-    pub async fn identified(&self, (issuer, subject): (String, String), new: User) -> Result<User> {
+    /// The user whom a provider knows as `subject`. A new one needs room, and never takes over a
+    /// name in use.
+    pub async fn identified(
+        &self,
+        (issuer, subject): (String, String),
+        new: User,
+    ) -> Result<Option<User>> {
         self.write(Survives::PowerCut, move |db| {
             let mut known =
                 db.prepare("SELECT user FROM users WHERE issuer = ? AND subject = ?")?;
             if let Some(row) = known.query([&issuer, &subject])?.next()? {
-                return Ok(decode(row, 0)?.unwrap_or_default());
+                return decode(row, 0);
+            }
+            if !has_room(db)? {
+                return Ok(None);
             }
             let (mut user, mut number) = (new.clone(), 1);
             let mut insert = db.prepare("INSERT OR IGNORE INTO users VALUES (?, ?, ?, ?)")?;
@@ -72,7 +83,7 @@ impl Database {
                 number += 1;
                 user.name = format!("{}-{number}", new.name);
             }
-            Ok(user)
+            Ok(Some(user))
         })
         .await
     }
@@ -177,6 +188,10 @@ pub(super) const REFUND: &str = "DELETE FROM charges WHERE id = ?";
 fn user(db: &Connection, name: &str) -> Result<Option<User>> {
     let mut query = db.prepare_cached("SELECT user FROM users WHERE name = ?")?;
     query.query([name])?.next()?.map_or(Ok(None), |row| decode(row, 0))
+}
+
+fn has_room(db: &Connection) -> Result<bool> {
+    Ok(db.query_row("SELECT count(*) < ? FROM users", [MAX_USERS], |row| row.get(0))?)
 }
 
 fn charges(db: &Connection, user: &str, since: UnixMs) -> Result<u64> {

@@ -70,6 +70,7 @@ impl Service {
         if request.holder.is_empty() {
             caller.name().clone_into(&mut request.holder);
         }
+        check_name(&request.holder).map_err(|error| invalid("holder", error))?;
         let _turn = self.reserving.lock().await;
         let reservation = Reservation {
             nodes: choose(&request, self.shared.roster.nodes())?,

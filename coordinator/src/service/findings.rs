@@ -10,9 +10,10 @@ use smial_grpc::{
 use tonic::{Request, Response, Status};
 
 use super::experiments::{no_experiment, parse_id};
+use super::intake::name_taken;
 use super::{Reply, Service, invalid, storage, submit};
 use crate::access::{Action, Caller};
-use crate::limits::MAX_PARAMETERS_BYTES;
+use crate::limits::{MAX_OWN_BASELINES, MAX_PARAMETERS_BYTES, MAX_SERIES_BYTES};
 
 const MAX_IN_BASELINE: usize = 1000;
 const MAX_IMPORTED_NAME_BYTES: usize = 2048;
@@ -59,6 +60,11 @@ impl FindingsService for Service {
             }
             _ => {}
         }
+        // The name would come to stand for the baseline.
+        let series = db.series_owner(name.clone()).await.map_err(storage)?;
+        if !experiments.is_empty() && series.is_some_and(|owner| owner != caller.name()) {
+            return Err(name_taken("name"));
+        }
         let mut ids = Vec::new();
         for id in experiments {
             let id = parse_id(&id)?;
@@ -70,7 +76,11 @@ impl FindingsService for Service {
             }
             ids.push(id);
         }
-        db.set_baseline(name, caller.name().to_owned(), ids).await.map_err(storage)?;
+        let key = (name, caller.name().to_owned());
+        if !db.set_baseline(key, ids, MAX_OWN_BASELINES).await.map_err(storage)? {
+            let why = format!("you have {MAX_OWN_BASELINES} baselines: remove one");
+            return Err(Status::resource_exhausted(why));
+        }
         Ok(Response::new(SetBaselineResponse {}))
     }
 
@@ -113,7 +123,7 @@ impl FindingsService for Service {
 /// An experiment of another installation, as it is kept here.
 fn imported(given: Experiment, owner: &str) -> Result<Experiment, String> {
     let mut experiment = smial_analysis::view::portable(smial_analysis::for_export(given));
-    let Experiment { uid, benchmark, system, series, kpis, .. } = &experiment;
+    let Experiment { uid, benchmark, system, series, kpis, evaluation_of, .. } = &experiment;
     let origin =
         [&experiment.imported_from, &experiment.iri, uid].into_iter().find(|it| !it.is_empty());
     let origin = origin.cloned().unwrap_or_default();
@@ -133,7 +143,12 @@ fn imported(given: Experiment, owner: &str) -> Result<Experiment, String> {
         (!experiment.state().has_ended(), "it has not ended"),
         (![uid, &origin].iter().all(|it| is_name(it) && smial_rdf::is_iri(it)), "it has no IRI"),
         (!is_name(benchmark) || !is_name(system), "its benchmark or system has no fit name"),
-        (series.len() > submit::MAX_SERIES_BYTES, "the name of its series is too long"),
+        (
+            !(evaluation_of.is_empty()
+                || is_name(evaluation_of) && smial_rdf::is_iri(evaluation_of)),
+            "its `evaluation_of` is no IRI",
+        ),
+        (series.len() > MAX_SERIES_BYTES, "the name of its series is too long"),
         (!objects.into_iter().all(is_object), "its parameters are not a small JSON object"),
         (kpis.len() > MAX_IMPORTED_KPIS, "it has too many KPIs"),
         (kpis.iter().any(|it| !is_name(&it.name) || !it.value.is_finite()), "a KPI is not valid"),

@@ -1,5 +1,6 @@
 //! Reads descriptions from files, folders and repositories, and stores them as entries.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use smial_cache::Hold;
@@ -11,13 +12,16 @@ use tonic::{Code, Status};
 use super::holdings::refused;
 use super::{Service, about, invalid, stopping, storage};
 use crate::access::Caller;
-use crate::catalog::git::Repository;
+use crate::catalog::git::{MAX_REPOSITORY_BYTES, Repository};
 use crate::catalog::{Folder, Revision};
 use crate::clock::time_of_day;
 use crate::data::Holder;
 use crate::limits::MAX_DESCRIPTION_BYTES;
 
 const MAX_MEMBERS_ENTRIES: usize = 256;
+const MAX_REVISIONS: u32 = 10_000;
+/// Each entry has a copy of its file's text and warnings, as far as all copies fit into this.
+const COPIES_BYTES: usize = 2 << 20;
 const REREADING_PERIOD: Duration = Duration::from_mins(5);
 
 /// What a source defines, with its files held in the store.
@@ -69,7 +73,11 @@ impl Service {
         author: &Caller,
         source: &'a GitSource,
     ) -> Result<Repository<'a>, Status> {
-        let repository = Repository { source, is_trusted: self.trusts(author) };
+        let repository = Repository {
+            source,
+            is_trusted: self.trusts(author),
+            most_bytes: MAX_REPOSITORY_BYTES,
+        };
         repository.check().map_err(|why| invalid("git", format!("it {why}")))?;
         if !repository.is_trusted {
             let allowed = self.gate.policy.check_url(&source.url);
@@ -113,7 +121,14 @@ impl Service {
             (self.catalog.clone(), file.clone(), folder.map(Folder::directory));
         let parse = move || builtins.parse(&given.file_name, &given.text, directory.as_deref());
         let parsed = tokio::task::spawn_blocking(parse).await.map_err(|_| stopping())?;
-        let File { benchmarks, systems, warnings } = parsed.map_err(|it| invalid("source", it))?;
+        let File { benchmarks, systems, mut warnings } =
+            parsed.map_err(|it| invalid("source", it))?;
+        let mut room = COPIES_BYTES / (benchmarks.len() + systems.len()).max(1);
+        let mut fits = |text: &String| room.checked_sub(text.len()).map(|it| room = it).is_some();
+        warnings.retain(&mut fits);
+        if !fits(&file.text) {
+            file.text.clear();
+        }
         let benchmarks = benchmarks
             .into_iter()
             .map(|it| (Revision::of(EntryKind::Benchmark, &it), it.description));
@@ -153,17 +168,20 @@ impl Service {
         Reading { mut revisions, holds: _holds }: Reading,
         public: Option<bool>,
     ) -> Result<Vec<Revision>, Status> {
-        let _turn = self.shelving.lock().await;
-        let (mut rows, mut added, mut new_bytes) = (Vec::new(), 0, 0);
+        let (contests, _turn) = (self.contests.lock().await, self.shelving.lock().await);
+        let (mut rows, mut names, mut added, mut new_bytes) = (Vec::new(), HashSet::new(), 0, 0);
         for new in &mut revisions {
             let (kind, name) = (new.entry.kind(), new.entry.name.clone());
             let mut earlier =
                 self.shared.db.revisions(kind, name.clone()).await.map_err(storage)?;
             let is_others = earlier.first().is_some_and(|it| !caller.owns(&it.entry.owner));
-            let is_repeated = rows.iter().any(|it: &Revision| is_entry(it, kind, &name));
+            let is_repeated = !names.insert((kind, name.clone()));
             if is_others || is_repeated || self.builtin(kind, &name).is_some() {
                 let why = format!("there is another {} `{name}`: rename yours", kind.name());
                 return Err(about(Code::AlreadyExists, "source", why));
+            }
+            if public == Some(true) {
+                self.check_publication(&contests, &new.entry).await?;
             }
             let newest = earlier.first().map(|it| &it.entry);
             new.entry.owner = newest.map_or(caller.name(), |it| &it.owner).to_owned();
@@ -174,6 +192,9 @@ impl Service {
             if earlier.first().is_some_and(|newest| newest.runs_like(new)) {
                 let same = earlier.remove(0).entry;
                 (new.entry.revision, new.entry.added_unix_ms) = (same.revision, same.added_unix_ms);
+            } else if new.entry.revision > MAX_REVISIONS {
+                let why = format!("`{name}` has {MAX_REVISIONS} revisions: remove or rename it");
+                return Err(Status::resource_exhausted(why));
             } else {
                 new_bytes = new_bytes.max(new.folder_bytes + new.entry.json.len() as u64);
             }

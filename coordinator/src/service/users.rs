@@ -18,6 +18,7 @@ use super::{Reply, Service, invalid, storage};
 use crate::access::{Action, Caller, OPERATOR, bearer, locked_out, over, rank};
 use crate::clock::{UnixMs, millis, time_of_day};
 use crate::db::Pass;
+use crate::limits::MAX_USERS;
 
 const SESSION_LIFETIME: Duration = Duration::from_hours(14 * 24);
 const INVITATION_LIFETIME: Duration = Duration::from_hours(7 * 24);
@@ -95,6 +96,7 @@ impl UserService for Service {
         let display_name = format!("{display_name:.128}");
         let new = User { display_name, ..new_user(&name_from(&preferred_name), TokenRole::Member) };
         let user = self.shared.db.identified((issuer, subject), new).await.map_err(storage)?;
+        let user = user.ok_or_else(no_room)?;
         Ok(Response::new(SignInResponse { session: Some(self.start_session(user).await?) }))
     }
 
@@ -120,7 +122,7 @@ impl Service {
             true => new_user(OPERATOR, TokenRole::Admin),
             false => new_user(name, role),
         };
-        self.shared.db.add_user(new).await.map_err(storage)
+        self.shared.db.add_user(new).await.map_err(storage)?.ok_or_else(no_room)
     }
 
     /// The rights that a user has now, for what is done in their name later.
@@ -167,6 +169,10 @@ fn new_user(name: &str, role: TokenRole) -> User {
 fn user_role(role: i32) -> Result<TokenRole, Status> {
     let role = TokenRole::try_from(role).ok().filter(|role| rank(*role) > 0);
     role.ok_or_else(|| invalid("role", "it must be guest, member, organiser or admin"))
+}
+
+fn no_room() -> Status {
+    Status::resource_exhausted(format!("there are {MAX_USERS} users, and no room for another"))
 }
 
 fn no_user(name: &str) -> Status {

@@ -2,6 +2,8 @@
 
 mod api;
 mod bench;
+mod counts;
+mod fairness;
 mod members;
 pub mod model;
 mod recovery;
