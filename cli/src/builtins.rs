@@ -1,6 +1,6 @@
 //! The benchmarks and systems that are part of this program.
 
-use smial_catalog::{Catalog, turtle};
+use smial_catalog::{Catalog, MAIN_ROLE, Program, Setup, turtle};
 
 use crate::failure::{Failure, Result};
 
@@ -57,6 +57,22 @@ pub fn catalog() -> Result<Catalog> {
 /// Refuses a name that no built-in component has.
 pub fn check(name: &str) -> Result<()> {
     find(name).map(drop)
+}
+
+/// Refuses the parameters that a built-in benchmark would fail on at its start, on any node.
+pub fn check_parameters(Setup { benchmark, parameters, .. }: &Setup) -> Result<()> {
+    let Some(Program::Builtin(name)) = benchmark.roles.get(MAIN_ROLE).map(|it| &it.program) else {
+        return Ok(());
+    };
+    let check = match &**name {
+        "extraction" => smial_extraction::check,
+        "geographica" => smial_geographica::check,
+        "http" => smial_http::check,
+        "rules" => smial_rules::check,
+        _ => return Ok(()),
+    };
+    check(parameters.clone().into())
+        .map_err(|why| Failure::Usage(format!("benchmark `{}`: {why:#}", benchmark.name)))
 }
 
 /// Makes this process the component.

@@ -222,7 +222,6 @@ fn what_does_not_go_together_is_refused() {
     sandbox.write("data/gag.nt", "<urn:a> <urn:b> <urn:c> .");
     sandbox.write("own/Q99.rq", "ASK {}");
     for (parameters, words) in [
-        ("workload=micro n=8", "`n` is not for workload=micro"),
         ("load=false", "this one starts empty"),
         ("queries=Q1", "`queries` has `Q1`"),
         ("n=4 rewrites=own", "the rewrite Q99 is of no query"),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::http_servers::{Act, Mock, Nginx, assert_says, entry, free_port, installed, reply};
+use crate::manual::take;
 use crate::support::{Sandbox, assert_failed, kpi};
 
 #[test]
@@ -65,11 +66,8 @@ fn the_manuals_scenario_fills_mixes_and_checks() {
         None => reply("201 Created", ""),
     });
     let sandbox = Sandbox::new();
-    let manual = include_str!("../../docs/http.md");
-    sandbox.write(
-        "load/scenario.toml",
-        manual.split("```toml").nth(1).unwrap().split("```").next().unwrap(),
-    );
+    let [_, scenario, _] = take(include_str!("../../docs/http.md"));
+    sandbox.write("load/scenario.toml", scenario);
     sandbox.write("load/users.csv", "id,name\n1,\"Ash \"\"A\"\"\"\n2,Elm\n3,Yew\n");
     sandbox.write("login", "user:secret");
     let parameters = "-p scenario=load -p requests=30 -p drivers=2 -p credentials_file=login";
@@ -133,7 +131,7 @@ fn a_secret_is_only_taken_from_a_variable_that_is_meant_for_it() {
         let refusal = sandbox.run(&line).expect_code(2).stderr;
         assert!(refusal.contains("SMIAL_SECRET_") && !refusal.contains("sesame"), "{refusal}");
     }
-    let retyped = "parameters.credentials_env = { type = 'text', default = 'OTHER' }";
+    let retyped = "parameters.credentials_env = { secret = false, default = 'OTHER' }";
     sandbox.write("own.toml", format!("[benchmark]\nname = 'own'\nextends = 'http'\n{retyped}"));
     let experiment = sandbox.unfinished(&format!("run own.toml {}", server.url));
     assert_failed(&experiment, "benchmark", "SMIAL_SECRET_");
@@ -149,12 +147,9 @@ fn a_secret_is_only_taken_from_a_variable_that_is_meant_for_it() {
 fn what_cannot_run_says_why() {
     let sandbox = Sandbox::new();
     let url = format!("http://127.0.0.1:{}/", free_port());
-    for (parameters, cause) in [
-        ("requests=1", "cannot connect to"),
-        ("streams=2", "streams need protocol=http2"),
-        ("phases=fast", "the phase `fast`"),
-        ("credentials_env=SMIAL_SECRET_UNSET", "is not set"),
-    ] {
+    for (parameters, cause) in
+        [("requests=1", "cannot connect to"), ("credentials_env=SMIAL_SECRET_UNSET", "is not set")]
+    {
         assert_failed(
             &sandbox.unfinished(&format!("run http {url} -p {parameters}")),
             "benchmark",

@@ -9,6 +9,8 @@ fn refusals_name_the_cause_and_start_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("sorter.toml", "[system]\nname = 'sorter'\napis = ['sort']\ncommand = ['sort']");
     sandbox.write("typo.toml", "[system]\nname = 'typo'\napis = ['echo']\nbuiltin = 'ecko'");
+    sandbox.write("tagger.toml", "[system]\nname = 't'\napis = ['extraction']\ncommand = ['cat']");
+    sandbox.write("kin.dl", "kin(a,b). ?- kin(X,Y).");
     for (line, expected) in [
         ("run loadtset echo", "did you mean `loadtest`?"),
         ("run loadtest ehco", "did you mean `echo`?"),
@@ -28,6 +30,13 @@ fn refusals_name_the_cause_and_start_nothing() {
         ("run sparql http://127.0.0.1:1/ -p queries=nowhere", "cannot find nowhere"),
         ("run sparql http://user:hunter2@127.0.0.1:1/ -p queries=.", "credentials"),
         ("run sparql user:hunter2@127.0.0.1:1/query -p queries=.", "whole URL"),
+        ("run rules sqlite -p test=join3", "no test `join3`; there are join1,"),
+        ("run rules sqlite -p test=tc/big", "transitive_closure has no case `big`"),
+        ("run rules sqlite -p data=kin.dl --sweep test=kin,kim", "no test `kim`"),
+        ("run http http://127.0.0.1:1/ -p streams=2", "streams need protocol=http2"),
+        ("run http http://127.0.0.1:1/ -p phases=fast", "the phase `fast`"),
+        ("run geographica oxigraph -p workload=micro -p n=8", "`n` is not for workload=micro"),
+        ("run extraction tagger.toml -p rates=1;2", "is no list such as 1,2"),
         ("agent --name ../up", "not a valid name"),
     ] {
         let ended = sandbox.run(&format!("{line} --json")).expect_code(2);

@@ -217,11 +217,6 @@ fn a_slip_in_a_file_is_named_before_any_case_runs() {
     sandbox.write("data/tc/b.P", "par(1,2).\npar(2 3).");
     let failed = sandbox.unfinished("run rules sqlite -p data=data -p test=join2,tc");
     assert_failed(&failed, "benchmark", "b.P:2: expected `,` or `)`, but found `3).`");
-    assert_failed(
-        &sandbox.unfinished("run rules sqlite -p test=join3"),
-        "benchmark",
-        "no test `join3`",
-    );
 }
 
 #[test]

@@ -48,6 +48,11 @@ pub fn main() -> Result<()> {
     run().inspect_err(|error| drop(benchmark.fail(format!("{error:#}"))))
 }
 
+/// Refuses, ahead of a run, rates that cannot be read.
+pub fn check(parameters: serde_json::Value) -> Result<()> {
+    rates(&serde_json::from_value::<Parameters>(parameters)?.rates).map(drop)
+}
+
 fn documents(parameters: &Parameters) -> Result<Vec<Document>> {
     let Some(path) = &parameters.gold else {
         let count = parameters.documents.unwrap_or(GENERATED_DOCUMENTS);

@@ -25,6 +25,11 @@ pub fn main() -> Result<()> {
     smial_driver::main(run)
 }
 
+/// Refuses, ahead of a run, parameters that do not go together.
+pub fn check(parameters: serde_json::Value) -> Result<()> {
+    serde_json::from_value::<Parameters>(parameters)?.check()
+}
+
 fn run(benchmark: &Benchmark) -> Result<()> {
     let parameters: Parameters = benchmark.parameters()?;
     parameters.check()?;

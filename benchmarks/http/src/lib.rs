@@ -27,6 +27,11 @@ pub fn main() -> Result<()> {
     smial_driver::main(run)
 }
 
+/// Refuses, ahead of a run, parameters that do not go together.
+pub fn check(parameters: serde_json::Value) -> Result<()> {
+    serde_json::from_value::<Parameters>(parameters)?.validate()
+}
+
 fn run(benchmark: &Benchmark) -> Result<()> {
     let parameters: Parameters = benchmark.parameters()?;
     parameters.validate()?;
@@ -72,6 +77,7 @@ fn drive(
         team.muster()?;
         crew.run(&load)?;
     }
+    crew.report_effort()?;
     crew.finish()
 }
 
@@ -93,5 +99,9 @@ fn evaluate(benchmark: &Benchmark, scenario: &Scenario) -> Result<Findings> {
         total.merge(&tally);
     }
     let rate = total.per_second(total.succeeded() as f64);
-    total.findings().kpi("requests_per_second", rate).section("requests", &entries)
+    smial_driver::with_entries(
+        total.findings().kpi("requests_per_second", rate),
+        "requests",
+        &entries,
+    )
 }

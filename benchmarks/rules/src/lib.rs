@@ -36,6 +36,15 @@ pub fn main() -> Result<()> {
     smial_driver::main(run)
 }
 
+/// Refuses, ahead of a run, a test or a case that no node could have.
+pub fn check(parameters: serde_json::Value) -> Result<()> {
+    let Parameters { test, preset, data, .. } = serde_json::from_value(parameters)?;
+    if data.as_ref().is_none_or(|data| data.exists()) {
+        selection::select_on(true, test.as_deref(), preset, data.as_deref())?;
+    }
+    Ok(())
+}
+
 fn run(benchmark: &Benchmark) -> Result<()> {
     let parameters: Parameters = benchmark.parameters()?;
     let Parameters { test, preset, data, .. } = &parameters;

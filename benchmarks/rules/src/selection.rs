@@ -1,6 +1,6 @@
 //! From the parameters `test`, `preset` and `data` to a list of cases.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use smial_datalog::joined;
 use smial_sdk::{Context, Result, ensure};
@@ -20,15 +20,28 @@ pub struct Selection {
 }
 
 pub fn select(tests: Option<&str>, preset: Preset, data: Option<&Path>) -> Result<Selection> {
+    select_on(has_wordnet(DEBIAN_FOLDER.as_ref()), tests, preset, data)
+}
+
+/// On a node that `has_debians_wordnet`, or lacks it.
+pub fn select_on(
+    has_debians_wordnet: bool,
+    tests: Option<&str>,
+    preset: Preset,
+    data: Option<&Path>,
+) -> Result<Selection> {
     let words = tests.unwrap_or_default().split(',').map(str::trim).filter(|it| !it.is_empty());
     let mut wanted: Vec<_> = words.map(parse).collect();
     let only_test =
         wanted.first().map(|it| it.0).filter(|it| wanted.iter().all(|all| all.0 == *it));
-    let folder = data.map(|data| Folder::read(data, only_test)).transpose()?.unwrap_or_default();
+    let mut folder =
+        data.map(|data| Folder::read(data, only_test)).transpose()?.unwrap_or_default();
+    let own_wordnet = folder.wordnet.as_ref().map(|_| "wordnet");
+    folder.wordnet = folder.wordnet.or(has_debians_wordnet.then(|| DEBIAN_FOLDER.into()));
     let mut selection = Selection::default();
     if wanted.is_empty() {
         let own = folder.tests.keys().map(String::as_str);
-        wanted.extend(own.chain(folder.wordnet.as_ref().map(|_| "wordnet")).map(|it| (it, None)));
+        wanted.extend(own.chain(own_wordnet).map(|it| (it, None)));
         wanted.extend(data.is_none().then_some((ALL, None)));
     }
     if let Some(stray) = folder.strays.first().and_then(|it| it.file_name()) {
@@ -76,7 +89,6 @@ fn cases(test: &str, case: Option<&str>, preset: Preset, folder: &Folder) -> Res
     let files = folder.tests.get(test).or(built_in.map(|_| &nothing)).with_context(|| {
         format!("there is no test `{test:.80}`; there are {}", joined(names(folder), ", "))
     })?;
-    let wordnet = folder.wordnet.clone().unwrap_or_else(|| PathBuf::from(DEBIAN_FOLDER));
     let names: Vec<&str> = match (case, built_in) {
         (Some(case), _) => vec![case],
         _ if !files.cases.is_empty() => files.cases.keys().map(String::as_str).collect(),
@@ -105,7 +117,7 @@ fn cases(test: &str, case: Option<&str>, preset: Preset, folder: &Folder) -> Res
             );
         }
         ensure!(
-            !matches!(source, Some(Source::WordNet { .. })) || has_wordnet(&wordnet),
+            !matches!(source, Some(Source::WordNet { .. })) || folder.wordnet.is_some(),
             "wordnet needs Debian's wordnet-base, or WordNet's files data.* in `data`"
         );
         let files = files.shared.iter().chain(own.into_iter().flatten()).cloned().collect();
@@ -114,7 +126,7 @@ fn cases(test: &str, case: Option<&str>, preset: Preset, folder: &Folder) -> Res
             name: name.to_owned(),
             files,
             source,
-            wordnet: wordnet.clone(),
+            wordnet: folder.wordnet.clone().unwrap_or_default(),
         })
     };
     names.into_iter().map(case).collect()

@@ -1,9 +1,11 @@
 //! Runs configurations in turns, and compares them.
 
+use std::collections::HashMap;
+
 use smial_analysis::{compare, group, schedule};
 use smial_cache::{Blob, Offer};
 use smial_catalog::{Benchmark, Catalog, System};
-use smial_grpc::{Experiment, Source, State, SubmitRequest};
+use smial_grpc::{Experiment, GetUserRequest, Source, State, SubmitRequest};
 use smial_trace::Span;
 
 use super::settings;
@@ -69,7 +71,9 @@ impl Step {
             system_parameters: settings(given_to_system),
             ..template.clone()
         };
-        Ok(Self { named: upload::named(&setup, template.working_directory.as_ref())?, request })
+        let named = upload::named(&setup, template.working_directory.as_ref())?;
+        crate::builtins::check_parameters(&setup)?;
+        Ok(Self { named, request })
     }
 
     /// The offers must stand until its last submission.
@@ -99,11 +103,10 @@ impl Series {
             let needs = "--repeat 2 or more, and --baseline or several configurations";
             return Err(Failure::Usage(format!("`worse` in --fail-if needs {needs}")));
         }
-        let name = self
-            .name
-            .clone()
-            .or_else(|| (total > 1).then(|| new_name(&steps[0].request)))
-            .unwrap_or_default();
+        let name = match &self.name {
+            None if total > 1 => new_name(&steps[0].request).await?,
+            given => given.clone().unwrap_or_default(),
+        };
         steps.iter_mut().for_each(|step| step.request.series.clone_from(&name));
         if self.detach {
             return self.queue(steps, output).await;
@@ -193,20 +196,32 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// Steps that name the same files share one reading of them.
 async fn give_files(steps: &mut [Step], client: &mut Client) -> Result<Vec<Offer>> {
-    let mut offers = Vec::new();
+    let (mut offers, mut given) = (Vec::new(), HashMap::new());
     for step in steps {
-        offers.extend(step.give_files(client).await?);
+        for named in std::mem::take(&mut step.named) {
+            if !given.contains_key(&named) {
+                let mut paths = Vec::new();
+                offers.extend(upload::give(client, vec![named.clone()], &mut paths).await?);
+                given.insert(named.clone(), paths);
+            }
+            step.request.paths.extend_from_slice(&given[&named]);
+        }
     }
     Ok(offers)
 }
 
-/// A series that is submitted again with its key gets the same name.
-pub fn new_name(request: &SubmitRequest) -> String {
-    match request.idempotency_key.as_bytes() {
-        [] => format!("s{:010x}", rand::random::<u64>() >> 24),
-        key => format!("s{:.10}", Blob::of(key).digest.to_string()),
+/// A series that its user submits again with its key gets the same name.
+pub async fn new_name(request: &SubmitRequest) -> Result<String> {
+    if request.idempotency_key.is_empty() {
+        return Ok(format!("s{:010x}", rand::random::<u64>() >> 24));
     }
+    let user = Platform::with(Need::Results, async |platform| {
+        Ok(platform.users()?.get_user(GetUserRequest::default()).await?.into_inner().user)
+    });
+    let seed = format!("{} {}", user.await?.unwrap_or_default().name, request.idempotency_key);
+    Ok(format!("s{:.10}", Blob::of(seed.as_bytes()).digest.to_string()))
 }
 
 pub fn too_long() -> Failure {
