@@ -76,6 +76,8 @@ pub struct Run {
     /// Not stored: nodes repeat them after a restart.
     reports: Reports,
     lost: Vec<String>,
+    /// A cancellation, however late, leaves the nodes little time to hand over a result.
+    is_hurried: bool,
     pace: Pace,
     /// The checkpoint has changed during the present event.
     changed: bool,
@@ -123,6 +125,7 @@ impl Run {
             stored,
             reports,
             lost: vec![],
+            is_hurried: false,
             pace: Pace::default(),
             changed: false,
             ended: false,
@@ -295,6 +298,7 @@ impl Run {
     }
 
     fn cancel(&mut self, now: UnixMs) {
+        self.is_hurried = true;
         if self.phase() != Phase::Stopping {
             self.stored.cancelled = true;
             self.enter(Phase::Stopping, now);
@@ -322,9 +326,11 @@ impl Run {
             return Ending::Cancelled;
         }
         match self.reports.lacking_result() {
-            Some(node) => Ending::platform_fault(format!(
-                "node `{node}` did not hand over its part of the result"
-            )),
+            Some(_) if self.is_hurried => Ending::Cancelled,
+            Some(node) => {
+                let message = format!("node `{node}` did not hand over its part of the result");
+                Ending::Failed(seen_on([node], cause(Party::Platform, message)))
+            }
             None => Ending::Finished,
         }
     }

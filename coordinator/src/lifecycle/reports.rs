@@ -24,8 +24,12 @@ impl Reports {
         let Some(it) = self.nodes.iter_mut().find(|it| it.member.node == node) else {
             return false;
         };
-        let is_older =
-            |kept: &RunReport| report.revision < kept.revision || report.done < kept.done;
+        // A restarted agent that is told to stop the run says so, and knows nothing else of it.
+        let is_older = |kept: &RunReport| {
+            report.revision < kept.revision
+                || report.done < kept.done
+                || report.summary.is_none() && kept.summary.is_some()
+        };
         if it.report.as_ref().is_some_and(is_older) {
             return false;
         }
@@ -71,11 +75,10 @@ impl Reports {
         self.nodes.iter().filter(move |it| !is_done(it)).map(|it| it.member.node.as_str())
     }
 
-    /// A node without whose report or summary the result would be wrong.
+    /// A node without whose report the result would be wrong. Each that saw the run through has a
+    /// summary, even if it holds no shard.
     pub fn lacking_result(&self) -> Option<&str> {
-        let lacks = |it: &&NodeReport| {
-            it.report.as_ref().is_none_or(|report| it.member.shards > 0 && report.summary.is_none())
-        };
+        let lacks = |it: &&NodeReport| it.report.as_ref().is_none_or(|it| it.summary.is_none());
         self.nodes.iter().find(lacks).map(|it| it.member.node.as_str())
     }
 

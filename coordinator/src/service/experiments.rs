@@ -17,6 +17,7 @@ use super::commission::Commission;
 use super::follow::LogReader;
 use super::records::RecordReader;
 use super::rerun::Earlier;
+use super::streams::Listener;
 use super::{Replies, Reply, Service, invalid, stopping, storage, submit, survey};
 use crate::access::{Action, Caller, Sight};
 use crate::actors::ToNode;
@@ -65,7 +66,8 @@ impl ExperimentService for Service {
             };
             Ok(Some((experiment, next)))
         });
-        self.stream(states.map_ok(move |it| WatchResponse { experiment: caller.view(it) }))
+        let seen = states.map_ok(move |it| WatchResponse { experiment: caller.view(it) });
+        self.stream_to(Listener::of(&request)?, seen)
     }
 
     async fn get(&self, request: Request<GetRequest>) -> Reply<GetResponse> {
@@ -119,35 +121,43 @@ impl ExperimentService for Service {
             let message = format!("experiment {id} is {state}: cancel it first");
             return Err(Status::failed_precondition(message));
         }
-        // Logs go first: on a full disk that makes the room which the database needs.
-        self.shared.logs.delete(id).await.map_err(storage)?;
-        self.shared.db.delete(id).await.map_err(storage)?;
-        for placement in experiment.details.unwrap_or_default().nodes {
-            if let Some(run) = run.clone().filter(|_| placement.shards > 0) {
-                self.shared.roster.tell(&placement.node, ToNode::DeleteRecords(run));
+        let shared = self.shared.clone();
+        // In a task of its own, so that a caller who hangs up leaves no records behind.
+        let deleting = tokio::spawn(async move {
+            // Logs go first: on a full disk that makes the room which the database needs.
+            shared.logs.delete(id).await?;
+            shared.db.delete(id).await?;
+            for placement in experiment.details.unwrap_or_default().nodes {
+                if let Some(run) = run.clone().filter(|_| placement.shards > 0) {
+                    shared.roster.tell(&placement.node, ToNode::DeleteRecords(run));
+                }
             }
-        }
+            anyhow::Ok(())
+        });
+        deleting.await.map_err(|_| stopping())?.map_err(storage)?;
         Ok(Response::new(DeleteResponse {}))
     }
 
     async fn logs(&self, request: Request<LogsRequest>) -> Reply<Self::LogsStream> {
-        let reader =
-            LogReader::new(self.clone(), &Caller::of(&request)?, request.into_inner()).await?;
-        self.stream(stream::try_unfold(reader, async |mut reader| {
+        let listener = Listener::of(&request)?;
+        let reader = LogReader::new(self.clone(), &listener.caller, request.into_inner()).await?;
+        let items = stream::try_unfold(reader, async |mut reader| {
             Ok(reader.next().await?.map(|piece| (piece, reader)))
-        }))
+        });
+        self.stream_to(listener, items)
     }
 
     async fn records(&self, request: Request<RecordsRequest>) -> Reply<Self::RecordsStream> {
-        let (caller, id) = (Caller::of(&request)?, parse_id(&request.get_ref().id)?);
-        if !self.sight(&caller, id).await?.benchmark {
+        let (listener, id) = (Listener::of(&request)?, parse_id(&request.get_ref().id)?);
+        if !self.sight(&listener.caller, id).await?.benchmark {
             let why = "records hold the expected results, and are for the benchmark's owner";
             return Err(Status::permission_denied(why));
         }
         let reader = RecordReader::new(self.clone(), request.into_inner()).await?;
-        self.stream(stream::try_unfold(reader, async |mut reader| {
+        let items = stream::try_unfold(reader, async |mut reader| {
             Ok(reader.next().await?.map(|batch| (RecordsResponse { batch: Some(batch) }, reader)))
-        }))
+        });
+        self.stream_to(listener, items)
     }
 
     async fn nodes(&self, request: Request<NodesRequest>) -> Reply<NodesResponse> {

@@ -1,6 +1,6 @@
 //! What a faultless node reports.
 
-use smial_grpc::{Assignment, ComponentReport, Phase, RunReport};
+use smial_grpc::{Assignment, ComponentReport, Member, Phase, RunReport};
 use smial_link::{Batch, Column, Exit, Outcome, Summary, Traffic};
 use smial_summary::Accumulator;
 
@@ -53,9 +53,16 @@ pub fn obey(node: &str, assignment: &Assignment, report: &mut RunReport) {
             ..Traffic::default()
         });
     }
-    if phase == Phase::Sealing && member.shards > 0 {
-        report.summary = Some(summary(&records(0, TASKS_PER_SHARD * u64::from(member.shards))));
+    if phase == Phase::Sealing {
+        report.summary = Some(summary_of(member));
         report.synced_ns = FIRST_PLANNED_NS + 3_000_000 * u64::from(member.shards);
+    }
+}
+
+pub fn summary_of(member: &Member) -> Summary {
+    match TASKS_PER_SHARD * u64::from(member.shards) {
+        0 => Summary::default(),
+        tasks => summary(&records(0, tasks)),
     }
 }
 

@@ -12,7 +12,7 @@ pub const PENDING_REQUEST_BYTES: usize = 4 << 20;
 pub const FINDINGS: usize = 10_000;
 
 /// Their size together.
-pub const FINDINGS_BYTES: usize = 8 << 20;
+pub const FINDINGS_BYTES: usize = 24 << 20;
 
 /// A longer cause of a failure is cut.
 pub const CAUSE_BYTES: usize = 4096;

@@ -1,5 +1,4 @@
 mod requests;
-mod simulation;
 mod steps;
 
 use smial_grpc::{Cause, Member, Phase, RunReport};

@@ -5,7 +5,7 @@ use smial_link::{Call, Empty, Queue, Scope, StartComponents, Usage, reply};
 use super::{Ending, Rig};
 use crate::tests::model::exit;
 
-pub fn start(role: &str, replicas: u32, parameters_json: &str) -> Asks {
+fn start(role: &str, replicas: u32, parameters_json: &str) -> Asks {
     let (role, parameters_json) = (role.into(), parameters_json.into());
     Asks::StartComponents(StartComponents {
         role,
@@ -16,7 +16,7 @@ pub fn start(role: &str, replicas: u32, parameters_json: &str) -> Asks {
     })
 }
 
-pub fn request(id: &str, caller: &str, asks: Asks) -> Request {
+fn request(id: &str, caller: &str, asks: Asks) -> Request {
     Request { id: id.into(), component: caller.into(), call: Some(Call { request: Some(asks) }) }
 }
 

@@ -221,7 +221,33 @@ fn a_result_with_a_part_missing_is_not_shown() {
     rig.run = Run::resume(rig.run.plan().clone(), rig.run.checkpoint().clone(), 0);
     rig.obey(0, |_| {});
     rig.handle(Event::Lost { node: "b".into(), why: "was silent".into() });
-    assert!(rig.cause().message.contains("`b` did not hand over its part"));
+    let cause = rig.cause();
+    assert!(cause.message.contains("`b` did not hand over its part"));
+    assert_eq!(cause.nodes, ["b"], "it may be tried again elsewhere");
+}
+
+#[test]
+fn a_cancellation_that_leaves_no_time_for_the_result_is_no_failure() {
+    let mut rig = Rig::at(Phase::Stopping);
+    rig.run = Run::resume(rig.run.plan().clone(), rig.run.checkpoint().clone(), 0);
+    rig.handle(Event::Cancel);
+    rig.wait_until(1_500);
+    assert_eq!(rig.ending, Some(Ending::Cancelled));
+}
+
+#[test]
+fn the_blank_report_of_a_restarted_agent_is_no_part_of_a_result() {
+    let mut rig = Rig::at(Phase::Stopping);
+    let revision = rig.run.assignment(0).revision;
+    let blank = RunReport { revision, done: Phase::Stopping.into(), ..RunReport::default() };
+    rig.handle(Event::Reported { node: "a".into(), report: blank.clone() });
+    assert_eq!(rig.run.reports().traffic().tasks_sent, 15);
+
+    let mut stored = rig.run.checkpoint().clone();
+    stored.assignment.members[0].shards = 0;
+    rig.run = Run::resume(rig.run.plan().clone(), stored, 0);
+    rig.reports[0] = blank;
+    assert!(rig.cause().message.contains("`a` did not hand over its part"));
 }
 
 #[test]

@@ -15,7 +15,6 @@ use crate::tests::model::TASKS_PER_SHARD;
 
 impl World {
     pub fn audit(&mut self) {
-        self.wait("calls are answered", |it| !it.users.are_waiting());
         self.wait("the agents are released", |it| it.nodes.iter().all(Node::is_idle));
         // Reservations run out, and orders that are on their way arrive.
         self.pass(8000);
@@ -31,7 +30,8 @@ impl World {
     }
 
     /// The users compare what they read with what they saw before.
-    fn read_all(&mut self) {
+    pub fn read_all(&mut self) {
+        self.wait("calls are answered", |it| !it.users.are_waiting());
         let wishes = &mut self.users.wishes;
         let deleted: Vec<_> =
             wishes.iter_mut().map(|it| std::mem::take(&mut it.is_deleted)).collect();

@@ -86,6 +86,8 @@ fn simulate(seed: u64) -> Vec<String> {
         let mut world = World::new(Fate::new(seed));
         world.storm();
         world.calm();
+        world.read_all();
+        world.tidy();
         world.audit();
         std::mem::take(&mut world.fate.history)
     });
@@ -94,7 +96,7 @@ fn simulate(seed: u64) -> Vec<String> {
 }
 
 #[test]
-fn fuzzed_experiments_end_once_keep_their_results_and_leave_nothing() {
+fn experiments_end_once_keep_their_results_and_leave_nothing() {
     smial_ordeals::seeds(8).for_each(|seed| drop(simulate(seed)));
 }
 

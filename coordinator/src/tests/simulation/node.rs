@@ -93,6 +93,11 @@ impl Node {
         }
     }
 
+    /// The one that it has had longest.
+    pub fn experiment(&self) -> Option<&str> {
+        self.agent.works.first().map(Work::experiment)
+    }
+
     /// Says whether the agent is somewhere between a run's seal and its release.
     pub fn holds_a_result(&self) -> bool {
         self.agent.works.iter().any(|work| work.is_sealed)

@@ -11,9 +11,7 @@ use smial_machine::{Effect, Event, Machine, Ticket, platform_fault};
 
 use super::{BEGINNING, Fate};
 use crate::clock::UnixMs;
-use crate::tests::model::{
-    CLEAN, FIRST_PLANNED_NS, STOPPED, TASKS_PER_SHARD, exit, records, summary,
-};
+use crate::tests::model::{CLEAN, FIRST_PLANNED_NS, STOPPED, TASKS_PER_SHARD, exit, summary_of};
 
 /// A system with this many beads crashes once it is ready.
 pub const FATAL_BEADS: &str = "13";
@@ -167,8 +165,7 @@ impl Work {
             Effect::DeliverLogs { ticket, .. } => Some(Event::LogsDelivered(ticket)),
             Effect::Drain => Some(Event::Drained),
             Effect::Seal { .. } => {
-                let tasks = TASKS_PER_SHARD * u64::from(self.member().shards);
-                let summary = (tasks > 0).then(|| summary(&records(0, tasks))).unwrap_or_default();
+                let summary = summary_of(self.member());
                 Some(Event::Sealed { summary: summary.into(), synced_ns: 2 * FIRST_PLANNED_NS })
             }
             Effect::AbortWork => {
@@ -179,7 +176,7 @@ impl Work {
                 Some(Event::WorkAborted)
             }
             Effect::Close => {
-                let most = if fate.one_in(8) { 3000 } else { 50 };
+                let most = if fate.one_in(8) { 5000 } else { 50 };
                 self.agenda.push((fate.within(most), Event::Closed));
                 None
             }

@@ -68,9 +68,9 @@ impl World {
                 self.users.hang_up(&mut self.fate);
             }
             // A result is most at risk on its way from the nodes to the database.
-            for node in &mut self.nodes {
-                if self.fate.one_in(if node.holds_a_result() { 100 } else { 800 }) {
-                    node.suffer(&mut self.fate);
+            for at in 0..self.nodes.len() {
+                if self.fate.one_in(if self.nodes[at].holds_a_result() { 100 } else { 800 }) {
+                    self.trouble_node(at);
                 }
             }
             let is_delicate = self.nodes.iter().any(Node::holds_a_result);
@@ -95,6 +95,16 @@ impl World {
             acts.into_iter().for_each(|act| self.act(act));
             self.pass(2000);
             self.wait("calls are answered", |it| !it.users.are_waiting());
+        }
+    }
+
+    /// Deletes some experiments, and hangs up at any moment. No later trouble breaks a session,
+    /// which would make up for an order that was never given.
+    pub fn tidy(&mut self) {
+        for at in (0..self.users.wishes.len()).step_by(2) {
+            self.act(Act::Delete(at));
+            (0..self.fate.below(8)).for_each(|_| self.step());
+            self.users.hang_up(&mut self.fate);
         }
     }
 
@@ -174,6 +184,16 @@ impl World {
         self.down_until = self.fate.now() + down_ms;
     }
 
+    /// A user whose experiment is held up may well cancel it.
+    fn trouble_node(&mut self, at: usize) {
+        let id = self.nodes[at].experiment();
+        let wish = self.users.wishes.iter().position(|it| id.is_some() && it.id.as_deref() == id);
+        self.nodes[at].suffer(&mut self.fate);
+        if let Some(wish) = wish.filter(|_| self.fate.one_in(6)) {
+            self.act(Act::Cancel(wish));
+        }
+    }
+
     fn suffer(&mut self) {
         let fate = &mut self.fate;
         if fate.now() < self.spared_until {
@@ -186,6 +206,9 @@ impl World {
             self.stalled_until = fate.now() + length.min(2000);
             self.spared_until = if fate.is_harsh { 0 } else { self.stalled_until + 2000 };
         } else {
+            // Writes pile up, so that the crash finds some under way.
+            self.stalled_until = fate.within(150);
+            self.wait("the disk works", |it| it.fate.now() + 30 >= it.stalled_until);
             self.crash(length);
         }
     }
