@@ -54,6 +54,9 @@ pub struct Benchmark {
     pub endpoint: bool,
     /// It reads stored payloads, so their digests will not do.
     pub needs_payloads: bool,
+    /// An answer is correct if, and only if, it equals the expected result byte for byte.
+    #[serde(default)]
+    pub exact_answers: bool,
     /// The parameters with which it can score stored responses again; none if it cannot.
     pub scoring: Vec<String>,
     /// What it measures, beside the platform's KPIs.

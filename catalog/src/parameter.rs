@@ -21,7 +21,7 @@ pub type Values = serde_json::Map<String, Value>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameters(pub(crate) IndexMap<String, Parameter>);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameter {
     #[serde(rename = "type")]
     pub kind: Kind,
@@ -46,12 +46,13 @@ pub struct Parameter {
     pub secret: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Integer,
     Number,
     Boolean,
+    #[default]
     Text,
     Duration,
     Path,

@@ -1,6 +1,7 @@
 //! The keys that say how a role starts.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use bytesize::ByteSize;
 
@@ -38,8 +39,9 @@ const CONTAINER_KEYS: [&str; 5] = ["entrypoint", "args", "shared_memory", "gpus"
 const LEAST_MEMORY_BYTES: u64 = 6 << 20;
 const MAX_GPUS: u32 = 64;
 
-/// Lays a section's or a role's keys over `launch`.
-pub(super) fn read(table: &Table, mut launch: Launch) -> Result<Launch> {
+/// Reads a new role, which starts as `main` does unless it has a program of its own.
+pub(super) fn read(table: &Table, main: Launch) -> Result<Launch> {
+    let mut launch = Launch { folders: BTreeMap::new(), aliases: Vec::new(), ..main };
     if PROGRAM_KEYS.iter().any(|key| table.get(key).is_some()) {
         (launch.program, launch.ports, launch.ready) = (program(table)?, Vec::new(), None);
         launch.needs.clear();
@@ -48,7 +50,45 @@ pub(super) fn read(table: &Table, mut launch: Launch) -> Result<Launch> {
             Some(image) => Some(Container { image, ..Container::default() }),
             None => inherited.map(|it| Container { entrypoint: vec![], args: vec![], ..it }),
         };
+        if let Some(container) = launch.container.as_mut().filter(|_| table.get("args").is_none()) {
+            container.entrypoint = table.or_default("command", command)?;
+        }
     }
+    overlay(table, launch)
+}
+
+/// Reads the changes to a role that a section has from what it extends. All else stays.
+pub(super) fn amend(table: &Table, mut launch: Launch, directory: Option<&Path>) -> Result<Launch> {
+    if table.get("builtin").is_some() {
+        (launch.program, launch.container, launch.needs) = (program(table)?, None, Vec::new());
+        return overlay(table, launch);
+    }
+    if table.get("command").is_some() {
+        (launch.program, launch.needs) = (program(table)?, Vec::new());
+        launch.directory = directory.map(Path::to_owned);
+    }
+    let implied =
+        if let Program::Command(words) = &launch.program { words.clone() } else { vec![] };
+    if let Some(image) = table.optional("image", image)? {
+        let first = || Container { entrypoint: implied.clone(), ..Container::default() };
+        launch.container.get_or_insert_with(first).image = image;
+    }
+    if let Some(container) = &mut launch.container {
+        if table.get("command").is_some() {
+            (container.entrypoint, container.args) = (implied.clone(), Vec::new());
+        } else if PROGRAM_KEYS.iter().any(|key| table.get(key).is_some()) {
+            // The installed program would run as before, whatever was changed of its container.
+            launch.program = Program::Image;
+        }
+        if table.get("args").is_some() && container.entrypoint == implied {
+            container.entrypoint.clear();
+        }
+    }
+    overlay(table, launch)
+}
+
+/// Lays the keys that do not choose the program over `launch`.
+fn overlay(table: &Table, mut launch: Launch) -> Result<Launch> {
     match &mut launch.container {
         Some(container) => read_container(table, container)?,
         None => {
@@ -58,15 +98,16 @@ pub(super) fn read(table: &Table, mut launch: Launch) -> Result<Launch> {
         }
     }
     let folder = |it: Entry| Ok((checked_name(it, it.key)?, mount(it)?));
-    launch.folders = table.or_default("folders", |all| all.entries()?.map(folder).collect())?;
+    let folders = |all: Entry| all.entries()?.map(folder).collect::<Result<Vec<_>>>();
+    launch.folders.extend(table.or_default("folders", folders)?);
     launch.env.extend(table.or_default("env", environment)?);
     launch.ready = table.optional("ready", probe)?.or(launch.ready);
     let ports = |ports: Entry| ports.one_or_many().into_iter().map(port).collect();
     launch.ports = table.optional("ports", ports)?.unwrap_or(launch.ports);
     launch.needs = table.optional("needs", Entry::texts)?.unwrap_or(launch.needs);
     let alias = |entry: Entry| checked_name(entry, &entry.text()?);
-    launch.aliases =
-        table.or_default("aliases", |all| all.one_or_many().into_iter().map(alias).collect())?;
+    let aliases = |all: Entry| all.one_or_many().into_iter().map(alias).collect();
+    launch.aliases = table.optional("aliases", aliases)?.unwrap_or(launch.aliases);
     launch.limits = Limits {
         millicpus: table.optional("cpus", millicpus)?.or(launch.limits.millicpus),
         memory_bytes: table.optional("memory", memory)?.or(launch.limits.memory_bytes),
@@ -85,11 +126,11 @@ fn program(table: &Table) -> Result<Program> {
 }
 
 fn read_container(table: &Table, container: &mut Container) -> Result<()> {
-    if table.get("entrypoint").or(table.get("args")).is_some() {
-        container.entrypoint = table.or_default("entrypoint", command)?;
-        container.args = table.or_default("args", Entry::texts)?;
-    } else if let Some(command) = table.optional("command", command)? {
-        container.entrypoint = command;
+    if let Some(entrypoint) = table.optional("entrypoint", command)? {
+        container.entrypoint = entrypoint;
+    }
+    if let Some(args) = table.optional("args", Entry::texts)? {
+        container.args = args;
     }
     container.shared_memory_bytes =
         table.optional("shared_memory", size)?.or(container.shared_memory_bytes);

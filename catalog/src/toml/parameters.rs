@@ -18,33 +18,47 @@ pub(super) enum Side {
     System,
 }
 
-pub(super) fn read(entry: Entry, side: Side, directory: Option<&Path>) -> Result<Parameter> {
+/// It keeps what it does not set of an `inherited` one of its type.
+pub(super) fn read(
+    entry: Entry,
+    inherited: Option<&Parameter>,
+    side: Side,
+    directory: Option<&Path>,
+) -> Result<Parameter> {
     let of_side = if side == Side::Benchmark { BENCHMARK_KEYS } else { &[] };
     let table = entry.table(&[KEYS, PATH_KEYS, of_side].concat())?;
-    let kind = table.require("type")?.choice(&Kind::ALL.map(|kind| (kind.name(), kind)))?;
+    let kind = match inherited.filter(|_| table.get("type").is_none()) {
+        Some(inherited) => inherited.kind,
+        None => table.require("type")?.choice(&Kind::ALL.map(|kind| (kind.name(), kind)))?,
+    };
     let fits = |key: &str| kind == Kind::Path || (kind, key) == (Kind::Text, "secret");
     if let Some(key) = PATH_KEYS.iter().filter(|key| !fits(key)).find_map(|key| table.get(key)) {
         return Err(
             key.fault("is for paths: any other parameter is stored with the result as it is")
         );
     }
+    let base = inherited.filter(|it| it.kind == kind).cloned().unwrap_or_default();
+    let flag = |key, inherited| Ok(table.optional(key, Entry::flag)?.unwrap_or(inherited));
     let mut parameter = Parameter {
         kind,
-        iri: table.optional("iri", Entry::text)?,
-        summary: table.or_default("summary", Entry::text)?,
+        iri: table.optional("iri", Entry::text)?.or(base.iri),
+        summary: table.optional("summary", Entry::text)?.unwrap_or(base.summary),
         default: None,
-        optional: table.or_default("optional", Entry::flag)?,
-        min: table.optional("min", |min| bound(min, kind))?,
-        max: table.optional("max", |max| bound(max, kind))?,
-        choices: table.or_default("choices", |all| choices(all, kind))?,
-        forwarded: table.or_default("forwarded", Entry::flag)?,
-        feature: table.or_default("feature", Entry::flag)?,
-        borrows: table.or_default("borrows", Entry::flag)?,
-        mount: table.optional("mount", mount)?,
-        secret: table.or_default("secret", Entry::flag)?,
+        optional: flag("optional", base.optional)?,
+        min: table.optional("min", |min| bound(min, kind))?.or(base.min),
+        max: table.optional("max", |max| bound(max, kind))?.or(base.max),
+        choices: table.optional("choices", |all| choices(all, kind))?.unwrap_or(base.choices),
+        forwarded: flag("forwarded", base.forwarded)?,
+        feature: flag("feature", base.feature)?,
+        borrows: flag("borrows", base.borrows)?,
+        mount: table.optional("mount", mount)?.or(base.mount),
+        secret: flag("secret", base.secret)?,
     };
     if parameter.min.zip(parameter.max).is_some_and(|(min, max)| min > max) {
-        return Err(table.require("min")?.fault("is above `max`"));
+        return Err(match table.get("min") {
+            Some(min) => min.fault("is above `max`"),
+            None => table.require("max")?.fault("is below `min`"),
+        });
     }
     if side == Side::Benchmark && entry.key == KEEP && !is_store_mode(&parameter) {
         return Err(entry.fault(format!(
@@ -62,6 +76,11 @@ pub(super) fn read(entry: Entry, side: Side, directory: Option<&Path>) -> Result
             return Err(url.fault("must start with http:// or https://"));
         }
         parameter.default = Some(parameter.parse(&text).map_err(|why| url.fault(why))?);
+    }
+    if let Some(kept) = base.default.filter(|_| parameter.default.is_none()) {
+        let text = kept.as_str().map_or_else(|| kept.to_string(), str::to_owned);
+        let unfit = |why| entry.fault(format!("needs a `default`, as the one it inherits {why}"));
+        parameter.default = Some(parameter.parse(&text).map_err(unfit)?);
     }
     Ok(parameter)
 }

@@ -26,7 +26,8 @@ const COMMON_KEYS: &[&str] = &[
     "extends",
     "defaults",
 ];
-const BENCHMARK_KEYS: &[&str] = &["timeout", "endpoint", "needs_payloads", "scoring", "kpis"];
+const BENCHMARK_KEYS: &[&str] =
+    &["timeout", "endpoint", "needs_payloads", "exact_answers", "scoring", "kpis"];
 const SYSTEM_KEYS: &[&str] = &["replicas", "concurrency", "endpoint"];
 
 /// Roles become part of components' names, which must fit a host name.
@@ -40,7 +41,9 @@ pub(super) fn benchmark(
 ) -> Result<Benchmark> {
     let table = entry.table(&[COMMON_KEYS, launch::KEYS, BENCHMARK_KEYS].concat())?;
     let mut base = base(&table, |name| catalog.benchmark(name))?.unwrap_or_default();
-    base.kpis.extend(table.or_default("kpis", |kpis| named(kpis, kpi))?);
+    let kpi = |entry: Entry| kpi(entry, base.kpis.get(entry.key).cloned().unwrap_or_default());
+    let own = table.or_default("kpis", |kpis| named(kpis, kpi))?;
+    base.kpis.extend(own);
     let flag = |key, inherited| Ok(table.optional(key, Entry::flag)?.unwrap_or(inherited));
     let description = description((entry, &table), base.description, Side::Benchmark, directory)?;
     let scoring = |entry: Entry| {
@@ -56,6 +59,7 @@ pub(super) fn benchmark(
         timeout: table.optional("timeout", Entry::time_limit)?.or(base.timeout),
         endpoint: flag("endpoint", base.endpoint)?,
         needs_payloads: flag("needs_payloads", base.needs_payloads)?,
+        exact_answers: flag("exact_answers", base.exact_answers)?,
         ..base
     })
 }
@@ -104,9 +108,10 @@ fn description(
 ) -> Result<Description> {
     let name = table.require("name")?;
     let name = checked_name(name, &name.text()?)?;
-    let parameter = |entry: Entry| parameters::read(entry, side, directory);
     let Parameters(mut parameters) = base.parameters;
-    parameters.extend(table.or_default("parameters", |all| named(all, parameter))?);
+    let parameter = |it: Entry| parameters::read(it, parameters.get(it.key), side, directory);
+    let own = table.or_default("parameters", |all| named(all, parameter))?;
+    parameters.extend(own);
     for default in table.optional("defaults", Entry::entries)?.into_iter().flatten() {
         let advice = advice(default.key, parameters.keys().map(String::as_str));
         let unknown = || default.fault(format!("is not a parameter; {advice}"));
@@ -142,14 +147,15 @@ fn roles(
     directory: Option<&Path>,
 ) -> Result<IndexMap<String, Launch>> {
     let base = roles.get(MAIN_ROLE).cloned().unwrap_or_default();
+    let former_main = base.clone();
     let base = Launch { directory: directory.map(Path::to_owned), ..base };
     // Beneath a built-in, an image stands for that of the roles which it starts.
     let main = match table.get("image").filter(|_| matches!(base.program, Program::Builtin(_))) {
         Some(image) => {
             replace_images(image, &mut roles)?;
-            launch::read(&table.without("image"), base)?
+            launch::amend(&table.without("image"), base, directory)?
         }
-        None => launch::read(table, base)?,
+        None => launch::amend(table, base, directory)?,
     };
     if main.program == Program::Image && main.container.is_none() {
         return Err(entry.fault("needs a `command`, an `image` or a `builtin`"));
@@ -163,7 +169,13 @@ fn roles(
         }
         let table = entry.table(&[launch::KEYS, &["endpoint"]].concat())?;
         let endpoint = table.optional("endpoint", launch::endpoint)?;
-        Ok(Launch { endpoint, ..launch::read(&table, main.clone())? })
+        Ok(match roles.get(entry.key).filter(|it| **it != former_main) {
+            Some(inherited) => {
+                let launch = launch::amend(&table, inherited.clone(), directory)?;
+                Launch { endpoint: endpoint.or(launch.endpoint), ..launch }
+            }
+            None => Launch { endpoint, ..launch::read(&table, main.clone())? },
+        })
     };
     let further = table.or_default("roles", |roles| named(roles, role))?;
     roles.insert(MAIN_ROLE.to_owned(), main);
@@ -184,17 +196,17 @@ fn replace_images(image: Entry, roles: &mut IndexMap<String, Launch>) -> Result<
     Ok(())
 }
 
-fn kpi(entry: Entry) -> Result<Kpi> {
+fn kpi(entry: Entry, base: Kpi) -> Result<Kpi> {
     if platform_kpis().contains_key(entry.key) {
         return Err(entry.fault("is measured by the platform; choose another name"));
     }
     let table = entry.table(&["iri", "unit", "better", "summary"])?;
     let directions = [("higher", Better::Higher), ("lower", Better::Lower)];
     Ok(Kpi {
-        iri: table.optional("iri", Entry::text)?,
-        unit: table.or_default("unit", Entry::text)?,
-        better: table.optional("better", |better| better.choice(&directions))?,
-        summary: table.or_default("summary", Entry::text)?,
+        iri: table.optional("iri", Entry::text)?.or(base.iri),
+        unit: table.optional("unit", Entry::text)?.unwrap_or(base.unit),
+        better: table.optional("better", |better| better.choice(&directions))?.or(base.better),
+        summary: table.optional("summary", Entry::text)?.unwrap_or(base.summary),
     })
 }
 
