@@ -172,6 +172,27 @@ fn the_capacity_of_a_fixed_delay_is_found() {
 }
 
 #[test]
+fn a_generator_that_cannot_keep_the_rate_is_not_the_systems_limit() {
+    if !crate::manual::python_has("smial") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let script = "import time, smial
+with smial.Benchmark() as it:
+    tasks = (time.sleep(0.3) or smial.Task('x') for _ in range(it.parameters['tasks']))
+    it.run(tasks, lambda records: {}, pace=smial.Pace.constant(it.parameters['rate']))";
+    sandbox.write("slow.py", script);
+    let description =
+        "[benchmark]\nname = 'slow'\napis = ['echo']\ncommand = ['python3', 'slow.py']
+        parameters = { rate = { type = 'number' }, tasks = { type = 'integer' } }";
+    sandbox.write("slow.toml", description);
+    let search = "capacity slow.toml echo --from 100 --min-rate 100 --hold 100ms --json";
+    let found = with_threshold(&sandbox, search, "latency_p50_ms > 500").expect_code(3).object();
+    assert_eq!(found["limit"], "harness", "{found}");
+    assert!(found["trials"][0]["reason"].to_string().contains("generator"), "{found}");
+}
+
+#[test]
 fn a_rerun_keeps_its_image_when_the_name_has_moved_on() {
     let Some(sandbox) = has_docker().then(Sandbox::new) else { return };
     let [old, new] = ["old", "new"].map(|it| Image::busybox().file("/age", it).import(&sandbox));

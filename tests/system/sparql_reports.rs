@@ -199,6 +199,23 @@ fn the_manuals_examples_name_only_parameters_that_exist() {
 }
 
 #[test]
+fn updates_do_not_make_up_for_a_rate_that_queries_miss() {
+    let store = store(|name, _| {
+        std::thread::sleep(std::time::Duration::from_millis(if name == "read" { 100 } else { 0 }));
+        reply(JSON, table(1))
+    });
+    let sandbox = queries(&["read"]);
+    (0..20).for_each(|it| sandbox.write(&format!("u/{it}.ru"), "CLEAR ALL #write"));
+    let load = "-p updates=u -p rate=100 -p runs=5 -p clients=1 --fail-if latency_p50_ms>1e9";
+    let line = format!("run sparql {}/query -p queries=q {load} --json", store.url);
+    let ended = sandbox.run(&line).expect_code(3);
+    assert!(ended.stderr.contains("of 100 asked"), "{}", ended.stderr);
+    let experiment = ended.object();
+    assert_eq!(["paced_tasks", "tasks_sent"].map(|it| kpi(&experiment, it)), [5.0, 105.0]);
+    assert!(kpi(&experiment, "driver_busy_share") < 0.9, "it waited for the store");
+}
+
+#[test]
 fn updates_go_to_their_own_endpoint_with_their_own_credentials() {
     let store = store(|_, request| match request.target.as_str() {
         "/query" => reply("400 Bad Request", format!("{:?}", request.headers)),

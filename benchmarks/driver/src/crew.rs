@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
 use serde::Deserialize;
-use smial_sdk::{Pace, now_ns};
+use smial_sdk::{Benchmark, Findings, Pace, now_ns};
 use tokio::runtime::Runtime;
 use tokio::task::JoinSet;
 
@@ -60,6 +61,7 @@ impl Arrivals {
 
 /// This driver's part of a group of clients. Their connections last from one load to the next.
 pub struct Crew<C> {
+    benchmark: Benchmark,
     lanes: Vec<Lane<C>>,
 }
 
@@ -72,6 +74,8 @@ struct Lane<C> {
     /// Each with its number among those of all drivers.
     clients: Vec<(u64, C)>,
     all_clients: u64,
+    /// The share of its last open loop in which it was working.
+    busy_share: Option<f64>,
 }
 
 impl<C: Client> Crew<C> {
@@ -88,8 +92,9 @@ impl<C: Client> Crew<C> {
             .context("cannot raise the limit on open files")?;
         let (driver, drivers) =
             (team.benchmark.replica(), team.benchmark.replicas().min(connections));
+        let benchmark = team.benchmark.clone();
         if driver >= drivers {
-            return Ok(Self { lanes: Vec::new() });
+            return Ok(Self { benchmark, lanes: Vec::new() });
         }
         let threads = threads.unwrap_or(thread::available_parallelism()?.get().div_ceil(2));
         let threads = (threads as u32).min((connections - driver).div_ceil(drivers));
@@ -98,8 +103,14 @@ impl<C: Client> Crew<C> {
             // Whatever its number of threads, a driver so has every turn that leaves its remainder.
             let share = (driver + thread * drivers, threads * drivers);
             let log = Arc::new(Log::new(team.benchmark.recorder()?, numbers.clone()));
-            let mut lane =
-                Lane { runtime: crate::runtime()?, log, share, clients: vec![], all_clients: 0 };
+            let mut lane = Lane {
+                runtime: crate::runtime()?,
+                log,
+                share,
+                clients: vec![],
+                all_clients: 0,
+                busy_share: None,
+            };
             for connection in (share.0..connections).step_by(share.1 as usize) {
                 let streams = clients();
                 lane.all_clients = u64::from(connections) * streams.len() as u64;
@@ -108,7 +119,7 @@ impl<C: Client> Crew<C> {
             }
             Ok(lane)
         };
-        Ok(Self { lanes: (0..threads).map(lane).collect::<Result<_>>()? })
+        Ok(Self { benchmark, lanes: (0..threads).map(lane).collect::<Result<_>>()? })
     }
 
     /// Makes every connection that does not stand.
@@ -144,13 +155,25 @@ impl<C: Client> Crew<C> {
                 // A task, because waking the runtime's main future costs a system call.
                 Some(pace) => {
                     let work = open_loop(clients, log, bounds, pace.clone(), lane.share);
-                    lane.runtime.block_on(lane.runtime.spawn(work))??
+                    let (began, worked) = (Instant::now(), thread_cpu_time()?);
+                    let clients = lane.runtime.block_on(lane.runtime.spawn(work))??;
+                    lane.busy_share =
+                        Some((thread_cpu_time()? - worked).div_duration_f64(began.elapsed()));
+                    clients
                 }
                 None => {
                     lane.runtime.block_on(closed_loop(clients, log, bounds, lane.all_clients))?
                 }
             };
             Ok(())
+        })
+    }
+
+    /// Says how busy its threads were at a rate, which tells a slow driver from a slow server.
+    pub fn report_effort(&self) -> Result<()> {
+        let busiest = self.lanes.iter().filter_map(|lane| lane.busy_share).reduce(f64::max);
+        busiest.map_or(Ok(()), |share| {
+            self.benchmark.report(Findings::new().kpi("driver_busy_share", share))
         })
     }
 
@@ -169,6 +192,10 @@ impl<C: Client> Crew<C> {
             threads.into_iter().try_for_each(join)
         })
     }
+}
+
+fn thread_cpu_time() -> Result<Duration> {
+    Ok(clock_gettime(ClockId::ThreadCPUTime).try_into()?)
 }
 
 #[derive(Clone, Copy)]

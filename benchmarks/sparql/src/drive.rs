@@ -48,9 +48,11 @@ pub fn drive(
     writers.crew.connect()?;
     team.muster()?;
     thread::scope(|scope| {
-        let writing = scope.spawn(move || writers.run());
+        let writing = scope.spawn(|| writers.run());
         mix.run().and(writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
+    })?;
+    mix.crew.report_effort()?;
+    mix.crew.finish().and(writers.crew.finish())
 }
 
 /// The endpoints for queries and for updates.
@@ -124,8 +126,7 @@ impl Group {
         })
     }
 
-    fn run(mut self) -> Result<()> {
-        self.crew.run(&self.load)?;
-        self.crew.finish()
+    fn run(&mut self) -> Result<()> {
+        self.crew.run(&self.load)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
-use smial_driver::{Tally, Verdict, doubt_about, merge_maps};
+use smial_driver::{Tally, Verdict, doubt_about, merge_maps, with_entries};
 use smial_sdk::{Benchmark, Findings, Row};
 
 use crate::client::{CLIENT, ROWS};
@@ -103,10 +103,17 @@ pub fn evaluate(benchmark: &Benchmark, plan: &Plan, parameters: &Parameters) -> 
     let penalty_s = parameters.penalty.map_or(time_limit_s, |penalty| penalty.0.as_secs_f64());
     let entries: Vec<_> =
         queries.iter().map(|(entry, figures)| figures.entry(entry, penalty_s)).collect();
-    let mut findings =
-        totals(&queries).section("queries", &entries)?.section("query_texts", &texts(plan))?;
+    let mut findings = with_entries(totals(&queries), "queries", &entries)?
+        .section("query_texts", &texts(plan))?;
 
     let mix = &queries[..plan.mix.len()];
+    if parameters.rate > 0.0 && !plan.updates.is_empty() {
+        let mut paced = Tally::default();
+        mix.iter().for_each(|(_, figures)| paced.merge(&figures.tally));
+        findings = findings
+            .kpi("paced_tasks", (paced.succeeded() + paced.failed()) as f64)
+            .kpi("paced_runtime_s", paced.per_second(1.0).recip());
+    }
     let by_client = mix.iter().flat_map(|(_, figures)| figures.by_client.clone());
     let pooled: Vec<_> = mix.iter().map(|(_, figures)| figures.executions()).collect();
     let sent = mix.iter().filter(|(_, figures)| !figures.by_client.is_empty()).count();
@@ -120,14 +127,16 @@ pub fn evaluate(benchmark: &Benchmark, plan: &Plan, parameters: &Parameters) -> 
 /// What was sent under each name. If all together are too long, each is cut to its share.
 fn texts(plan: &Plan) -> Map<String, Value> {
     const SECTION_BYTES: usize = 1 << 20;
-    let share = SECTION_BYTES / plan.entries().count();
-    let total: usize = plan.entries().map(|entry| entry.query.held_text().len()).sum();
+    const MOST_TEXTS: usize = 10_000;
+    let entries = || plan.entries().take(MOST_TEXTS);
+    let share = SECTION_BYTES / entries().count();
+    let total: usize = entries().map(|entry| entry.query.held_text().len()).sum();
     let text = |entry: &Entry| match entry.query.held_text() {
         "" => "…".to_owned(),
         text if total <= SECTION_BYTES || text.len() <= share => text.to_owned(),
         text => format!("{}…", &text[..text.floor_char_boundary(share)]),
     };
-    plan.entries().map(|entry| (entry.query.name.clone(), text(entry).into())).collect()
+    entries().map(|entry| (entry.query.name.clone(), text(entry).into())).collect()
 }
 
 fn totals(queries: &[(&Entry, Figures)]) -> Findings {

@@ -94,8 +94,8 @@ impl Search {
 }
 
 /// To four significant digits, which people can read and type again.
-fn rounded(rate: f64) -> f64 {
-    format!("{rate:.3e}").parse().unwrap_or(rate)
+pub(crate) fn rounded(number: f64) -> f64 {
+    format!("{number:.3e}").parse().unwrap_or(number)
 }
 
 impl Outcome {

@@ -74,6 +74,8 @@ pub struct Change {
     pub verdict: Option<Verdict>,
     /// The numbers are clearly worse, even if the reference has not earned a verdict.
     pub(crate) looks_worse: bool,
+    /// Taken by itself, the ratio is no worse than this with 95% confidence.
+    pub(crate) worst_ratio: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,7 +204,10 @@ impl Row {
         let resolution = if is_positive { resolution / size } else { resolution };
         let estimate = difference(&xs, &ys, risk, resolution);
         let has_ratio = is_positive && !(before.lower_bound && after.lower_bound);
+        let one_sided = difference(&xs, &ys, 2.0 * RISK, resolution).filter(|_| has_ratio);
+        let is_higher_better = self.measure.direction == Direction::Higher;
         Some(Change {
+            worst_ratio: one_sided.map(|it| if is_higher_better { it.low } else { it.high }.exp()),
             ratio: has_ratio.then(|| shift.exp()),
             is_at_most: before.lower_bound,
             interval: estimate.filter(|_| has_ratio).map(|it| (it.low.exp(), it.high.exp())),

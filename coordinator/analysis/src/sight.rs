@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use smial_grpc::{Cause, Described, Details, Disclosure, Experiment, Party};
 
-use crate::view::redacted;
+use crate::view::{WRONG_TASKS, redacted};
 
 /// What someone may see of an experiment, beyond its names and its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +113,7 @@ fn trimmed(mut details: Details, terms: &Disclosure, sight: Sight) -> Details {
             ..Default::default()
         };
     }
+    details.sections_json.retain(|name, _| sight.benchmark || name != WRONG_TASKS);
     let hides_benchmark = terms.private_benchmark && !sight.benchmark;
     let hides_system = terms.private_system && !sight.system;
     details.benchmark.take_if(|_| hides_benchmark);

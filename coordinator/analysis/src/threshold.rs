@@ -6,11 +6,14 @@ use serde::Serialize;
 use smial_catalog::{advice, json_number, platform_kpis};
 use smial_grpc::{Direction, Experiment, Load, State};
 
+use crate::capacity::rounded;
 use crate::marks::{FAILURES, WRONG};
 use crate::{Comparison, Figure, Marks, Measure, Row, Verdict, view};
 
 /// A run keeps its rate if it takes at most this share, and this many seconds, too long.
 const RATE_TOLERANCE: (f64, f64) = (0.02, 0.05);
+/// The loss that must be ruled out where a threshold names no share. No sample rules out every loss.
+const USUAL_MARGIN: f64 = 0.1;
 
 /// A condition under which a result fails.
 #[derive(Clone, Debug, PartialEq)]
@@ -186,7 +189,10 @@ fn breach(
 pub(crate) fn rate_shortfall(run: &Experiment) -> Option<String> {
     let parameters = view::object(&run.parameters_json);
     let rate = parameters.get("rate")?.as_f64().filter(|_| run.load() == Load::OpenLoop)?;
-    let (sent, runtime_s) = (view::value(run, "tasks_sent")?, view::value(run, "runtime_s")?);
+    // Tasks such as updates may run beside those that the rate is for.
+    let both = |tasks, runtime| view::value(run, tasks).zip(view::value(run, runtime));
+    let (sent, runtime_s) =
+        both("paced_tasks", "paced_runtime_s").or_else(|| both("tasks_sent", "runtime_s"))?;
     // The last task needs its time too, and random arrivals may take three deviations longer.
     let first_period = run.details.as_ref().and_then(|it| it.periods.first()?.kpis.as_ref());
     let latency_s = first_period.and_then(|it| it.latency_p50_ms).unwrap_or(0.0) / 1e3;
@@ -218,7 +224,8 @@ fn regression(
     let fault = |row: &&Row| {
         let (before, after) = (&row.figures[reference], &row.figures[group]);
         let why = lapse(before, after, &row.measure, kpi.is_some())
-            .or_else(|| worsening(before, after, row.measure.direction, share))?;
+            .or_else(|| worsening(before, after, row.measure.direction, share))
+            .or_else(|| doubt([before, after], row.measure.direction, share, kpi.is_some()))?;
         Some(format!("{} {why}", row.measure))
     };
     let mut faults: Vec<_> = rows.iter().filter_map(fault).collect();
@@ -255,8 +262,48 @@ fn worsening(before: &Figure, after: &Figure, direction: Direction, share: f64) 
     let Some(ratio) = change.ratio else {
         return Some(format!("went from {} to {}{doubt}", before.mean()?, after.mean()?));
     };
-    let loss = if direction == Direction::Higher { 1.0 - ratio } else { ratio - 1.0 };
+    let loss = loss(ratio, direction);
     (loss > share).then(|| format!("is {:.1}% worse{doubt}", loss * 100.0))
+}
+
+fn loss(ratio: f64, direction: Direction) -> f64 {
+    if direction == Direction::Higher { 1.0 - ratio } else { ratio - 1.0 }
+}
+
+/// A loss beyond the share that is not proved, and not ruled out either. Among all KPIs and queries
+/// some are always too noisy for that, so there it takes every run to be worse than every earlier one.
+fn doubt(
+    [before, after]: [&Figure; 2],
+    direction: Direction,
+    share: f64,
+    is_named: bool,
+) -> Option<String> {
+    let change = after.change.filter(|change| change.verdict.is_some())?;
+    let margin = if share > 0.0 { share } else { USUAL_MARGIN };
+    let sign = if direction == Direction::Higher { -1.0 } else { 1.0 };
+    let best_and_worst = |figure: &Figure| {
+        let costs = || figure.sample.iter().map(|value| sign * value);
+        costs().reduce(f64::min).zip(costs().reduce(f64::max))
+    };
+    let ((best, worst), (best_now, worst_now)) = (best_and_worst(before)?, best_and_worst(after)?);
+    let (from, to) = (before.mean()?, after.mean()?);
+    let measured = change.ratio.map_or(sign * (to - from) / from.abs(), |it| loss(it, direction));
+    let is_open = match is_named {
+        true => {
+            worst_now > best
+                && change.worst_ratio.map_or(measured, |it| loss(it, direction)) > margin
+        }
+        false => best_now > worst && measured > margin,
+    };
+    is_open.then(|| {
+        format!(
+            "went from {} to {}, and the runs are too few or too scattered to rule out a loss of over \
+             {}%: repeat them more often, or allow a larger share",
+            rounded(from),
+            rounded(to),
+            rounded(margin * 100.0)
+        )
+    })
 }
 
 impl FromStr for Threshold {

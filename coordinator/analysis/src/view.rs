@@ -8,7 +8,10 @@ use smial_catalog::{Benchmark, System, Values};
 use smial_grpc::{Described, Details, Experiment, Hardware, Kpi, LabelKpis};
 
 /// The warnings that say that the harness, not the system, was the limit.
-const HARNESS_WARNINGS: [&str; 2] = ["harness_out_of_cpu", "store_stalled"];
+const HARNESS_WARNINGS: [&str; 3] = ["harness_out_of_cpu", "store_stalled", "generator_slow"];
+
+/// The section that lists the IDs of wrong answers. It goes with the records: to the benchmark's owner.
+pub const WRONG_TASKS: &str = "wrong_tasks";
 
 pub fn kpi<'a>(experiment: &'a Experiment, name: &str) -> Option<&'a Kpi> {
     experiment.kpis.iter().find(|kpi| kpi.name == name)
@@ -57,6 +60,15 @@ pub fn labels(experiment: &Experiment) -> &[LabelKpis] {
 /// The KPIs that are lists of `(x, y)` points.
 pub fn kpi_series(experiment: &Experiment) -> BTreeMap<String, Vec<(f64, f64)>> {
     section(experiment, "kpi_series")
+}
+
+pub fn wrong_tasks(experiment: &Experiment) -> Vec<Value> {
+    section(experiment, WRONG_TASKS)
+}
+
+pub fn has_exact_answers(experiment: &Experiment) -> bool {
+    let described = experiment.details.as_ref().and_then(|it| it.benchmark.as_ref());
+    described.is_some_and(|it| object(&it.json).get("exact_answers") == Some(&true.into()))
 }
 
 /// A benchmark's own account of a query or a label, which knows more than the platform can.

@@ -7,6 +7,7 @@ mod warnings;
 
 use std::collections::BTreeMap;
 
+use smial_analysis::view;
 use smial_catalog::{list, platform_kpis};
 use smial_grpc::{Details, Experiment, Figures, Kpi, LabelKpis, Load, PeriodKpis, Placement};
 use smial_link::{Summary, Tally, Traffic};
@@ -56,6 +57,7 @@ pub fn fill(experiment: &mut Experiment, plan: &Plan, reports: &Reports, finishe
         experiment.kpis.extend(described(usage(reports)));
         let own = benchmark_kpis(plan, reports, &experiment.kpis, &mut warnings);
         experiment.kpis.extend(own);
+        warnings.blame_lag(&summary, &traffic, view::value(experiment, "driver_busy_share"));
         experiment.progress = None;
     }
     warnings.unless_stopped(reports);

@@ -95,3 +95,30 @@ fn doubts_become_warnings() {
         ["generator_lag", "duplicate_responses", "unknown_responses", "negative_latencies"];
     assert_eq!((kinds(&result), result.load()), (expected.to_vec(), Load::OpenLoop));
 }
+
+#[test]
+fn lag_is_the_generators_own_only_if_the_system_was_not_holding_it_up() {
+    // Each task's lag, its wait in the queue and its service time, in milliseconds.
+    let is_slow = |[lag, queue, service]: [u64; 3], traffic: Traffic, busy_share: Option<f64>| {
+        let mut late = records(0, 10);
+        let all =
+            |ms| Some(Column { values: vec![FIRST_PLANNED_NS + ms * 1_000_000], counts: vec![10] });
+        (late.planned_ns, late.sent_ns, late.delivered_ns) = (all(0), all(lag), all(lag + queue));
+        late.answered_ns = all(lag + queue + service);
+        let kpis = busy_share.map(|it| ("driver_busy_share".to_owned(), it)).into_iter().collect();
+        let result = result(0, |it| {
+            (it.summary, it.traffic) = (Some(summary(&late)), Some(traffic));
+            it.findings = Some(Findings { kpis, ..Findings::default() });
+        });
+        kinds(&result).contains(&"generator_slow")
+    };
+    let driven = Traffic { tasks_sent: 10, paced: true, ..Traffic::default() };
+    let queued = Traffic { responders_ended: 1, ..driven };
+    let windowed = Traffic { windowed: true, ..queued };
+    assert!(is_slow([50, 0, 5], queued, None) && is_slow([500, 0, 5], windowed, None));
+    assert!(!is_slow([50, 100, 1], queued, None), "the system has a queue");
+    assert!(!is_slow([50, 0, 5], windowed, None), "the system has a full window");
+    assert!(!is_slow([5, 0, 1], queued, None), "that is not late");
+    assert!(is_slow([50, 0, 1], driven, Some(0.97)));
+    assert!(!is_slow([50, 0, 1], driven, Some(0.3)) && !is_slow([50, 0, 1], driven, None));
+}

@@ -2,7 +2,7 @@
 
 use smial_catalog::list;
 use smial_grpc::{Phase, Warning};
-use smial_link::{Summary, Traffic};
+use smial_link::{Histogram, Summary, Traffic};
 use smial_summary::Kpis;
 
 use crate::lifecycle::Reports;
@@ -12,6 +12,12 @@ const MAX_WARNINGS: usize = 256;
 const LATE_NS: u64 = 10_000_000;
 /// With fewer late tasks than this share, the 99th percentile of latency is not theirs.
 const LATE_SHARE: f64 = 0.01;
+/// A driver's thread that works for this share of the time has none to spare.
+const SATURATED_SHARE: f64 = 0.9;
+/// A system that holds up a generator with no window has a queue, of 20 ms of work at the least.
+const SHORT_STAY_NS: f64 = 10e6;
+/// One that holds up any generator has, on average, more than this many tasks.
+const FEW_TASKS: f64 = 0.5;
 /// A stall counts from this long and this share of the runtime on. In a paced run it adds to
 /// latency; in any other it only lowers the rate.
 const PACED_STALL: (f64, f64) = (0.01, 0.01);
@@ -78,6 +84,24 @@ impl Warnings {
         }
     }
 
+    /// Tells the lag of a generator that could go no faster from that of one which the system held up.
+    pub fn blame_lag(
+        &mut self,
+        summary: &Summary,
+        traffic: &Traffic,
+        driver_busy_share: Option<f64>,
+    ) {
+        let is_slow = match driver_busy_share {
+            Some(share) => share >= SATURATED_SHARE,
+            None => has_left_system_idle(summary, traffic).unwrap_or(false),
+        };
+        if is_slow && self.0.iter().any(|it| it.kind == "generator_lag") {
+            let message = "the generator could not keep its schedule, so the harness, not the \
+                           system, was the limit; use more generators, drivers or threads";
+            self.add("generator_slow", message.to_owned());
+        }
+    }
+
     pub fn unless_stopped(&mut self, reports: &Reports) {
         let nodes = list(reports.behind(Phase::Stopping));
         if !nodes.is_empty() {
@@ -119,6 +143,25 @@ fn generator_lag(summary: &Summary) -> Option<String> {
             lag.max as f64 / 1e6
         )
     })
+}
+
+/// Whether the system had no backlog while tasks were late, and no stall of its explains that.
+fn has_left_system_idle(summary: &Summary, traffic: &Traffic) -> Option<bool> {
+    // Tasks that a driver put to the system itself passed no queue of ours.
+    let is_queued = traffic.responders_open + traffic.responders_ended > 0;
+    let total = summary
+        .total
+        .as_ref()
+        .filter(|it| is_queued && it.failed + it.timed_out + it.unanswered == 0)?;
+    let sum_ns = |durations: &Histogram| {
+        durations.sum.map_or(0.0, |sum| sum.high as f64 * 2f64.powi(64) + sum.low as f64)
+    };
+    let (tasks, lag_ns) = (total.answered as f64, sum_ns(summary.generator_lag.as_ref()?));
+    let stay_ns = sum_ns(total.latency.as_ref()?) - lag_ns;
+    let runtime_ns = total.last_answered_ns.saturating_sub(total.first_planned_ns) as f64;
+    let has_no_backlog =
+        stay_ns / runtime_ns < FEW_TASKS || !traffic.windowed && stay_ns / tasks < SHORT_STAY_NS;
+    Some(has_no_backlog && lag_ns / tasks > summary.service_time.as_ref()?.max as f64)
 }
 
 fn loose_clocks(kpis: &Kpis, traffic: &Traffic) -> Option<String> {

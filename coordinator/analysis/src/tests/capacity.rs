@@ -50,4 +50,7 @@ fn a_miss_is_the_harnesss_only_if_that_was_saturated() {
     assert_eq!(judge("x > 1", paced(10.0)), "missed");
     assert_eq!(judge("x > 9", paced(12.0)), "overloaded");
     assert_eq!(judge("x > 9", saturated(paced(12.0))), "harness saturated");
+    let mut starved = saturated(paced(12.0));
+    starved.warnings[0].kind = "generator_slow".into();
+    assert_eq!(judge("x > 9", starved), "harness saturated");
 }

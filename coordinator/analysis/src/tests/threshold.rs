@@ -71,6 +71,32 @@ fn a_regression_must_be_real_and_large_enough() {
     assert!(fails("x worse", &[10.1]) && fails("y worse", &[10.1, 10.2]), "neither can be judged");
 }
 
+#[test]
+fn an_inconclusive_comparison_passes_only_if_it_rules_the_loss_out() {
+    let failure = |threshold, after: &[f64]| {
+        let comparison = compare(runs("s", &[10.1, 10.2, 10.15]), runs("s", after));
+        assert_eq!(comparison.rows[0].figures[1].verdict(), Some(crate::Verdict::Inconclusive));
+        gate(threshold, "0").regressions(&comparison, 1).remove(0).failure
+    };
+    let (doubled, scattered, same) = ([11.5, 40.5, 15.5], [7.5, 13.5, 10.1], [10.12, 10.25, 10.1]);
+    for threshold in ["x worse by 5%", "x worse", "worse by 5%", "worse"] {
+        assert!(failure(threshold, &doubled).unwrap().contains("too few or too scattered"));
+        assert_eq!(failure(threshold, &scattered).is_some(), threshold.starts_with('x'));
+        assert_eq!(failure(threshold, &same), None);
+    }
+    assert_eq!(failure("x worse by 100%", &scattered), None);
+    let counts = |counts: &[f64]| runs("s", counts);
+    assert!(!regresses("x worse by 1%", counts(&[3.0, 3.0]), counts(&[3.0, 3.0])));
+    assert!(regresses("x worse", counts(&[0.0, 0.0]), counts(&[0.0, 90.0])));
+}
+
+#[test]
+fn the_rate_is_held_by_the_tasks_that_it_is_for() {
+    let mut with_updates = paced(10.0);
+    with_updates.kpis.extend(run("s", &[("paced_tasks", 500.0), ("paced_runtime_s", 10.0)]).kpis);
+    assert_eq!(failed(gate("x > 9", "0").judge(&with_updates)), ["rate held"]);
+}
+
 fn regresses(threshold: &str, before: Vec<Experiment>, after: Vec<Experiment>) -> bool {
     !failed(gate(threshold, "100%").judge_comparison(&compare(before, after))).is_empty()
 }
