@@ -33,10 +33,23 @@ fn corrected_gold_gives_a_second_result_without_the_system() {
     assert!(second["kpis"]["latency_p50_ms"].is_null() && second["kpis"]["runtime_s"].is_null());
     assert_eq!(sandbox.json("show 1"), first);
     let records = sandbox.run("export 2 --format csv --payloads").expect_code(0).stdout;
-    assert!(!records.contains("wrong") && records.lines().count() >= 6, "{records}");
+    assert!(!records.contains("wrong,B") && records.lines().count() >= 6, "{records}");
 
     let third = sandbox.json("evaluate 2 -p ignore_case=true");
     assert_eq!((kpi(&third, "tasks_correct"), &third["evaluation_of"]), (3.0, &"1".into()));
+
+    // Each is the response's first letter, and then its verdict's.
+    let verdicts = |id| {
+        let records = sandbox.run(&format!("export {id} --payloads --json")).objects();
+        let letter = |it: &serde_json::Value| it.as_str().map_or("-", |it| &it[..1]).to_owned();
+        let pairs = records.iter().map(|it| letter(&it["response"]) + &letter(&it["verdict"]));
+        Vec::from_iter(pairs.collect::<std::collections::BTreeSet<_>>()).join(" ")
+    };
+    assert_eq!(verdicts(1), "-- Ac Bw Cw Dw");
+    assert_eq!(verdicts(2), "-- A- B- Cw D-", "one answer was not scored, and it may be any other");
+    sandbox.write("gold.csv", "question,answer\na,a\nb,b\nc,other\nfail,X\ndropped,dropped\n");
+    sandbox.json("evaluate 3 -p gold=gold.csv");
+    assert_eq!(verdicts(4), "-- Ac Bc Cw Dc", "the scorer ignores case");
 }
 
 #[test]

@@ -68,6 +68,11 @@ fn wrong_answers_are_counted_with_payloads_and_with_digests() {
         let counts = [("sent", 5000), ("answered", 5000), ("correct", 4950), ("wrong", 50)];
         assert_counts(&sandbox.json(&line), &counts);
     }
+    for id in [1, 2] {
+        let records = sandbox.records(id);
+        let count = |verdict| records.iter().filter(|it| it["verdict"] == verdict).count();
+        assert_eq!(["correct", "wrong"].map(count), [4950, 50]);
+    }
     let records = sandbox.run("export 2 --payloads --json").expect_code(0).objects();
     assert!(records.iter().all(|it| it["response"].as_str().unwrap().starts_with("xxh3:")));
     assert_eq!(records.iter().filter(|it| it["response"] != it["expected"]).count(), 50);

@@ -6,9 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use smial_grpc::RecordsRequest;
+use smial_grpc::{GetRequest, RecordsRequest};
 use smial_rdf::{JSON_LD, RdfFormat, TURTLE};
-use smial_report::records::{Encoding, Writer};
+use smial_report::records::{Encoding, Verdicts, Writer};
 use smial_transport::Batch;
 
 use super::report::unwritable;
@@ -121,21 +121,23 @@ impl Export {
         let [id] = &self.selections[..] else {
             return Err(Failure::Usage("records are exported for one experiment at a time".into()));
         };
-        let request =
-            RecordsRequest { id: id.clone(), without_payloads: !self.payloads, only: None };
         let mut writer = Writer::new(sink, encoding, self.payloads)?;
         let mut written = 0;
         Platform::with(Need::Records, async |platform| {
+            let found = platform.client.get(GetRequest { id: id.clone() }).await?.into_inner();
+            let verdicts = Verdicts::of(&found.experiment.unwrap_or_default());
+            let without_payloads = !self.payloads && !verdicts.needs_payloads();
+            let request = RecordsRequest { id: id.clone(), without_payloads, only: None };
             // Records always come in the same order, so a second try can go on from the first.
             let mut repeated = written;
-            let mut responses = platform.client.records(request.clone()).await?.into_inner();
+            let mut responses = platform.client.records(request).await?.into_inner();
             while let Some(response) = responses.message().await? {
                 let batch = Batch::try_from(response.batch.unwrap_or_default());
                 let mut batch = batch.map_err(anyhow::Error::new)?;
                 if repeated > 0 {
                     repeated -= batch.split_to(repeated).len();
                 }
-                writer.write(&batch)?;
+                writer.write(&batch, &verdicts)?;
                 written += batch.len();
             }
             Ok(())

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
+use indexmap::IndexSet;
 use oxrdf::{Literal, NamedNode, NamedNodeRef, Triple};
-use oxrdfio::{RdfFormat, RdfParser, RdfSerializer};
+use oxrdfio::{RdfFormat, RdfParser, RdfSerializer, WriterQuadSerializer};
 use serde_json::Value;
 use smial_analysis::view;
 use smial_grpc::{Details, Experiment, Party, Placement, State};
@@ -30,22 +31,28 @@ pub fn experiment_iri(base: &str, id: &str) -> String {
 
 /// Writes experiments as a coordinator gave them, with their IRIs and details.
 pub fn write(experiments: &[Experiment], format: RdfFormat, sink: impl Write) -> io::Result<()> {
-    let mut triples = Vec::new();
+    let mut serializer = serializer(format, sink)?;
+    let mut write = |triples: IndexSet<Triple>| {
+        // Each subject's triples stand together, in the order in which subjects first came up.
+        let mut subjects = IndexSet::new();
+        let places = triples.iter().map(|triple| subjects.insert_full(&triple.subject).0);
+        let mut order: Vec<_> = places.zip(&triples).collect();
+        order.sort_by_key(|(place, _)| *place);
+        order.into_iter().try_for_each(|(_, triple)| serializer.serialize_triple(triple))
+    };
+    let mut common = IndexSet::new();
     for experiment in experiments {
         let base = experiment.iri.strip_suffix(&experiment_iri("", &experiment.id));
         let base = base.filter(|base| NamedNode::new(*base).is_ok());
         let base = base.ok_or_else(|| io::Error::other("the experiment has no IRI"))?;
         let Parts { own, shared } = describe(base, experiment, true);
         let given = given_by_benchmark(experiment, &own);
-        triples.extend([own, given].into_iter().chain(shared).flat_map(|graph| graph.0));
+        common.extend(shared.into_iter().flat_map(|graph| graph.0));
+        let given = given.0.into_iter().filter(|triple| !common.contains(triple));
+        write(own.0.into_iter().chain(given).collect())?;
     }
-    // Each subject's triples stand together, in the order in which subjects first came up.
-    let mut subjects = indexmap::IndexMap::<_, Vec<_>>::new();
-    let mut seen = HashSet::new();
-    for triple in triples.iter().filter(|triple| seen.insert(*triple)) {
-        subjects.entry(&triple.subject).or_default().push(Ok(triple.clone()));
-    }
-    serialize(subjects.into_values().flatten(), format, sink)
+    write(common)?;
+    serializer.finish()?.flush()
 }
 
 /// What a HOBBIT benchmark said beyond that. The index leaves it out, as it may be about anything.
@@ -76,15 +83,19 @@ pub fn serialize<E: From<io::Error>>(
     format: RdfFormat,
     sink: impl Write,
 ) -> Result<(), E> {
-    let mut serializer = RdfSerializer::from_format(format);
-    for (prefix, iri) in PREFIXES {
-        serializer = serializer.with_prefix(*prefix, *iri).map_err(io::Error::other)?;
-    }
-    let mut serializer = serializer.for_writer(sink);
+    let mut serializer = serializer(format, sink)?;
     for triple in triples {
         serializer.serialize_triple(&triple?)?;
     }
     Ok(serializer.finish()?.flush()?)
+}
+
+fn serializer<W: Write>(format: RdfFormat, sink: W) -> io::Result<WriterQuadSerializer<W>> {
+    let mut serializer = RdfSerializer::from_format(format);
+    for (prefix, iri) in PREFIXES {
+        serializer = serializer.with_prefix(*prefix, *iri).map_err(io::Error::other)?;
+    }
+    Ok(serializer.for_writer(sink))
 }
 
 /// The bulky parts, and what only an import needs, are left out unless it `is_whole`.
@@ -105,10 +116,21 @@ pub fn describe(base: &str, experiment: &Experiment, is_whole: bool) -> Parts {
         let mut about = own.about(iri.clone());
         about.all(hobbit::WAS_CARRIED_OUT_ON, cluster(&mut machines, base, &details.nodes));
         about.text(hobbit::PLATFORM_VERSION, details.nodes.first().map_or("", |it| &it.version));
+        let limit = |ms: u64| (ms > 0).then(|| Literal::from(ms));
+        about
+            .all(smial::TIME_LIMIT_MS, limit(details.timeout_ms))
+            .all(smial::SILENCE_LIMIT_MS, limit(details.silence_limit_ms))
+            .all(smial::CLOCK_ERROR_NS, details.clock_error_ns.map(Literal::from));
         inputs(&mut own, &iri, details);
         if is_whole {
             sections(&mut own, &iri, details);
         }
+    }
+    if !experiment.evaluation_of.is_empty() {
+        // An imported one has the IRI already.
+        let local = |_| named(&experiment_iri(base, ""), &experiment.evaluation_of);
+        let original = NamedNode::new(&experiment.evaluation_of).unwrap_or_else(local);
+        own.about(iri.clone()).add(smial::EVALUATION_OF, original);
     }
     if is_whole && is_restricted(experiment) {
         own.about(iri.clone()).add(smial::PRIVATE, Literal::from(true));
@@ -226,7 +248,8 @@ fn is_restricted(experiment: &Experiment) -> bool {
 
 /// They alone say which queries were wrong or unsupported. Series KPIs are cubes already.
 fn sections(graph: &mut Graph, iri: &NamedNode, details: &Details) {
-    for (name, json) in details.sections_json.iter().filter(|(name, _)| *name != "kpi_series") {
+    let is_left_out = |name: &str| ["kpi_series", view::WRONG_TASKS].contains(&name);
+    for (name, json) in details.sections_json.iter().filter(|(name, _)| !is_left_out(name)) {
         let node = part(iri, &format!("section/{name}"));
         graph.about(iri.clone()).add(smial::SECTION, node.clone());
         graph.about(node).text(smial::NAME, name).text(prov::VALUE, json);

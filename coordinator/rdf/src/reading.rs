@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use oxrdf::{NamedNode, NamedNodeRef, Term};
 use oxrdfio::{RdfFormat, RdfParser};
 use oxsdatatypes::DateTime;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use smial_catalog::turtle::check_json_ld;
 use smial_catalog::{Values, json_number};
@@ -35,7 +36,7 @@ struct Node<'a> {
 /// Each `hobbit:Experiment` that names a benchmark and a system. Nothing is fetched.
 pub fn read(source: &[u8], format: RdfFormat) -> Result<Vec<Experiment>> {
     if let RdfFormat::JsonLd { .. } = format {
-        check_json_ld(&serde_json::from_slice(source).context("it is not JSON-LD")?)?;
+        check_nesting(source)?;
     }
     let mut all = Statements::default();
     for quad in RdfParser::from_format(format).for_slice(source) {
@@ -50,6 +51,16 @@ pub fn read(source: &[u8], format: RdfFormat) -> Result<Vec<Experiment>> {
     }
     let nodes = all.by_subject.keys().map(|term| Node { all: &all, term });
     nodes.filter(|node| node.is(hobbit::EXPERIMENT)).map(experiment).collect()
+}
+
+/// A list is checked node by node, since as one tree it would take ten times its size.
+fn check_nesting(json: &[u8]) -> Result<()> {
+    let nodes = serde_json::from_slice::<Vec<&RawValue>>(json);
+    let nodes = nodes.map_or(vec![json], |all| all.iter().map(|it| it.get().as_bytes()).collect());
+    for node in nodes {
+        check_json_ld(&serde_json::from_slice(node).context("it is not JSON-LD")?)?;
+    }
+    Ok(())
 }
 
 fn experiment(node: Node) -> Result<Experiment> {
@@ -67,6 +78,7 @@ fn experiment(node: Node) -> Result<Experiment> {
             .unwrap_or(iri.into()),
         iri: iri.into(),
         imported_from: node.text(prov::HAD_PRIMARY_SOURCE),
+        evaluation_of: node.text(smial::EVALUATION_OF),
         licence: node.text(dcterms::LICENSE),
         benchmark: benchmark.name(),
         system: system.name(),
@@ -212,6 +224,9 @@ fn details(node: Node, benchmark: Node, system: Node) -> Details {
             .map(|it| LabelKpis { label: it.text(smial::LABEL), kpis: Some(figures(it)) })
             .collect(),
         periods: rows(smial::BY_PERIOD).filter_map(period).collect(),
+        timeout_ms: node.number(smial::TIME_LIMIT_MS).unwrap_or_default() as u64,
+        silence_limit_ms: node.number(smial::SILENCE_LIMIT_MS).unwrap_or_default() as u64,
+        clock_error_ns: node.number(smial::CLOCK_ERROR_NS).map(|ns| ns as u64),
         ..Details::default()
     };
     details.labels.sort_by(|left, right| left.label.cmp(&right.label));

@@ -61,6 +61,9 @@ fn experiment(id: i64, system: &str, f1: f64) -> Experiment {
                 &serde_json::json!({"name": system, "parameters": {"delay": {}}}).to_string(),
             ),
             labels: vec![LabelKpis { label: HOSTILE.into(), kpis: kpis.clone() }],
+            timeout_ms: 90_000,
+            silence_limit_ms: 300_000,
+            clock_error_ns: Some(1234),
             periods: vec![PeriodKpis { start_s: 0.0, length_s: 1.0, kpis }],
             sections_json: [("kpi_series".into(), r#"{"curve":[[1.0,0.5]]}"#.into())].into(),
             nodes: vec![Placement {
@@ -99,6 +102,17 @@ fn what_is_written_is_read_back() {
             experiments.clone().map(|it| Experiment { id: String::new(), ..it }),
             "{format}"
         );
+    }
+}
+
+#[test]
+fn an_evaluation_names_its_original_however_often_it_moves() {
+    let mut run = Experiment { evaluation_of: "1".into(), ..experiment(2, "a", 0.5) };
+    for _ in 0..2 {
+        let found = read(written(&[run.clone()], TURTLE).as_bytes(), TURTLE).unwrap().remove(0);
+        assert_eq!(found.evaluation_of, format!("{BASE}experiments/1"));
+        let iri = crate::experiment_iri("urn:elsewhere/", "2");
+        run = Experiment { evaluation_of: found.evaluation_of, iri, ..run };
     }
 }
 

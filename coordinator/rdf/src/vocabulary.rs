@@ -69,6 +69,8 @@ namespaces! {
         HIGH "high" LABEL "label" LENGTH_S "lengthSeconds" LOAD "load" LOW "low"
         LOWER_BOUND "lowerBound" MEMORY_BYTES "memoryBytes" NAME "name" PARTY "party"
         SAMPLE_SIZE "sampleSize" SERIES "series" START_S "startSeconds" STATE "state" TAG "tag"
+        CLOCK_ERROR_NS "clockErrorNanoseconds" EVALUATION_OF "evaluationOf"
+        SILENCE_LIMIT_MS "silenceLimitMilliseconds" TIME_LIMIT_MS "timeLimitMilliseconds"
         PRIVATE "private" SECTION "section" UNIT "unit" WARNING "warning" X "x" Y "y"
     }
     xsd "http://www.w3.org/2001/XMLSchema#" {

@@ -1,6 +1,7 @@
 //! Records as CSV, JSON lines or Parquet.
 
 mod parquet;
+mod verdicts;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -10,9 +11,10 @@ use serde_json::{Map, Value};
 use smial_catalog::json_number;
 use smial_transport::{Batch, Id, Payload, Row};
 
+pub use self::verdicts::Verdicts;
 use crate::inert;
 
-const COLUMNS: [&str; 13] = [
+const COLUMNS: [&str; 14] = [
     "task_id",
     "label",
     "outcome",
@@ -24,6 +26,7 @@ const COLUMNS: [&str; 13] = [
     "reason",
     "detail",
     "measures",
+    "verdict",
     "expected",
     "response",
 ];
@@ -73,9 +76,9 @@ impl<W: Write + Send> Writer<W> {
         Ok(Self { sink, columns })
     }
 
-    pub fn write(&mut self, batch: &Batch) -> io::Result<()> {
+    pub fn write(&mut self, batch: &Batch, verdicts: &Verdicts) -> io::Result<()> {
         let columns = self.columns;
-        let rows = batch.rows().map(|row| columns.iter().zip(cells(&row)));
+        let rows = batch.rows().map(|row| columns.iter().zip(cells(&row, verdicts)));
         match &mut self.sink {
             Sink::Csv { csv, has_header } => {
                 if !std::mem::replace(has_header, true) {
@@ -90,8 +93,12 @@ impl<W: Write + Send> Writer<W> {
             }
             Sink::JsonLines(sink) => {
                 for row in rows {
-                    let object: Value = row.map(|(name, cell)| (*name, cell.into_json())).collect();
-                    writeln!(sink, "{object}")?;
+                    for (place, (name, cell)) in row.enumerate() {
+                        let key = [if place == 0 { "{\"" } else { ",\"" }, name, "\":"];
+                        key.iter().try_for_each(|part| sink.write_all(part.as_bytes()))?;
+                        serde_json::to_writer(&mut *sink, &cell.into_json())?;
+                    }
+                    sink.write_all(b"}\n")?;
                 }
             }
             Sink::Parquet(file) => {
@@ -104,7 +111,7 @@ impl<W: Write + Send> Writer<W> {
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        self.write(&Batch::default())?;
+        self.write(&Batch::default(), &Verdicts::default())?;
         match self.sink {
             Sink::Csv { mut csv, .. } => csv.flush(),
             Sink::JsonLines(mut sink) => sink.flush(),
@@ -121,7 +128,7 @@ fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-fn cells<'a>(row: &Row<'a>) -> [Cell<'a>; COLUMNS.len()] {
+fn cells<'a>(row: &Row<'a>, verdicts: &Verdicts) -> [Cell<'a>; COLUMNS.len()] {
     let stamp = |ns| if ns == 0 { Cell::Absent } else { Cell::Integer(ns) };
     let id = match row.id {
         Id::Number(number) => Cell::Integer(number),
@@ -141,6 +148,7 @@ fn cells<'a>(row: &Row<'a>) -> [Cell<'a>; COLUMNS.len()] {
         Cell::text(row.reason.name().unwrap_or_default()),
         Cell::text(String::from_utf8_lossy(row.detail)),
         if measures.peek().is_some() { Cell::Object(measures.collect()) } else { Cell::Absent },
+        Cell::text(verdicts.is_correct(row).map_or("", |it| if it { "correct" } else { "wrong" })),
         Cell::payload(row.expected),
         Cell::payload(row.response),
     ]
@@ -191,6 +199,8 @@ impl<'a> Cell<'a> {
 
 #[cfg(test)]
 mod tests {
+    use smial_link::Outcome;
+
     use super::*;
 
     fn export(encoding: Encoding) -> String {
@@ -206,14 +216,14 @@ mod tests {
         };
         let mut bytes = Vec::new();
         let mut writer = Writer::new(&mut bytes, encoding, true).unwrap();
-        writer.write(&[row].into_iter().collect()).unwrap();
+        writer.write(&[row].into_iter().collect(), &Verdicts::default()).unwrap();
         writer.finish().unwrap();
         String::from_utf8(bytes).unwrap()
     }
 
     #[test]
     fn csv_keeps_text_from_becoming_a_formula_and_leaves_absent_stamps_empty() {
-        let expected = r#"'@id,"'=1+1,""x""",timed_out,5,6,,,false,,,"{""rows"":3}",base64:/w==,"#;
+        let expected = r#"'@id,"'=1+1,""x""",timed_out,5,6,,,false,,,"{""rows"":3}",,base64:/w==,"#;
         assert_eq!(export(Encoding::Csv), format!("{}\n{expected}\n", COLUMNS.join(",")));
     }
 

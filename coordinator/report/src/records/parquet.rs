@@ -18,7 +18,7 @@ use super::Cell;
 const GROUP_ROWS: usize = 128 << 10;
 const GROUP_BYTES: usize = 32 << 20;
 /// The columns with few distinct values.
-const REPETITIVE: [&str; 3] = ["label", "outcome", "reason"];
+const REPETITIVE: [&str; 4] = ["label", "outcome", "reason", "verdict"];
 
 pub struct Writer<W: Write + Send> {
     file: SerializedFileWriter<W>,

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use futures::{TryStreamExt, stream};
 use parking_lot::Mutex;
 use smial_grpc::{LogsRequest, RecordsRequest};
-use smial_report::records::{Encoding, Writer};
+use smial_report::records::{Encoding, Verdicts, Writer};
 use smial_transport::Batch;
 
 use crate::problem::{Problem, Result};
@@ -65,20 +65,21 @@ pub async fn parquet(visit: Visit, Path(id): Path<String>) -> Result<Response> {
 }
 
 async fn records(visit: &Visit, id: String, encoding: Encoding) -> Result<Body> {
-    let request = RecordsRequest { id, without_payloads: true, ..Default::default() };
+    let verdicts = Arc::new(Verdicts::of(&super::experiment::load(visit, &id).await?));
+    let request = RecordsRequest { id, without_payloads: !verdicts.needs_payloads(), only: None };
     let batches = visit.api.experiments().records(request).await?.into_inner();
     let written = Written::default();
-    let start = Some((batches, Writer::new(written.clone(), encoding, false)?, written));
+    let start = Some((batches, Writer::new(written.clone(), encoding, false)?, written, verdicts));
     Ok(Body::from_stream(stream::try_unfold(start, async |state| {
-        let Some((mut batches, mut writer, written)) = state else { return Ok(None) };
+        let Some((mut batches, mut writer, written, verdicts)) = state else { return Ok(None) };
         let Some(response) = batches.message().await? else {
             writer.finish()?;
             return Ok(Some((written.take(), None)));
         };
         let batch = Batch::try_from(response.batch.unwrap_or_default())?;
-        let writer =
-            tokio::task::spawn_blocking(move || writer.write(&batch).map(|()| writer)).await??;
-        anyhow::Ok(Some((written.take(), Some((batches, writer, written)))))
+        let write = move || writer.write(&batch, &verdicts).map(|()| (writer, verdicts));
+        let (writer, verdicts) = tokio::task::spawn_blocking(write).await??;
+        anyhow::Ok(Some((written.take(), Some((batches, writer, written, verdicts)))))
     })))
 }
 

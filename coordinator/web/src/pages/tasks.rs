@@ -6,6 +6,7 @@ use axum::extract::Path;
 use maud::{Markup, html};
 use smial_grpc::RecordsRequest;
 use smial_link::Outcome;
+use smial_report::records::Verdicts;
 use smial_report::text::{number, shortened};
 use smial_transport::{Batch, Payload, Row};
 
@@ -26,10 +27,13 @@ struct Examples(u64, Vec<Markup>);
 
 #[derive(Default)]
 struct Found {
+    verdicts: Verdicts,
     records: u64,
     /// Latencies with their table rows, the longest first.
     slowest: Vec<(u64, Markup)>,
     unanswered: Examples,
+    wrong: Examples,
+    /// Those that have no verdict, and are not the expected result.
     differing: Examples,
 }
 
@@ -37,7 +41,7 @@ pub async fn show(visit: Visit, Path(id): Path<String>) -> Result<Page> {
     let run = experiment::load(&visit, &id).await?;
     let wrong = smial_analysis::view::value(&run, "tasks_wrong").unwrap_or(0.0);
     let request = RecordsRequest { id, without_payloads: wrong == 0.0, ..Default::default() };
-    let found = search(&visit, request).await;
+    let found = search(&visit, request, Verdicts::of(&run)).await;
     let body = html! {
         (heading(runs::title(&run), "", html! { a.button href=(runs::href(&run.id)) { "Back to the experiment" } }))
         div #tasks { @match &found {
@@ -49,9 +53,13 @@ pub async fn show(visit: Visit, Path(id): Path<String>) -> Result<Page> {
 }
 
 /// Also says whether it read all.
-async fn search(visit: &Visit, request: RecordsRequest) -> Result<(Found, bool)> {
+async fn search(
+    visit: &Visit,
+    request: RecordsRequest,
+    verdicts: Verdicts,
+) -> Result<(Found, bool)> {
     let mut batches = visit.api.experiments().records(request).await?.into_inner();
-    let (mut found, start) = (Found::default(), Instant::now());
+    let (mut found, start) = (Found { verdicts, ..Found::default() }, Instant::now());
     while let Some(response) = batches.message().await? {
         if start.elapsed() > SEARCH_TIME {
             return Ok((found, false));
@@ -93,9 +101,13 @@ impl Found {
                 || html! { td { (outcome()) } td.words { (excerpt(Payload::Bytes(task.detail))) } };
             return self.unanswered.add(|| row(cells()));
         }
-        if !task.expected.is_empty() && task.expected != task.response {
-            let cells = || html! { td.words { (excerpt(task.expected)) } td.words { (excerpt(task.response)) } };
-            self.differing.add(|| row(cells()));
+        let cells = || html! { td.words { (excerpt(task.expected)) } td.words { (excerpt(task.response)) } };
+        match self.verdicts.is_correct(task) {
+            Some(false) => self.wrong.add(|| row(cells())),
+            None if !task.expected.is_empty() && task.expected != task.response => {
+                self.differing.add(|| row(cells()));
+            }
+            _ => {}
         }
         let latency_ns = task.answered_ns.saturating_sub(task.planned_ns);
         if self.slowest.get(SHOWN - 1).is_none_or(|last| last.0 < latency_ns) {
@@ -116,11 +128,13 @@ impl Found {
             @if self.slowest.is_empty() { p.note { "No task was answered." } } @else {
                 (table(&["Task", "Label", ">Latency"], html! { @for (_, row) in &self.slowest { (row) } }))
             }
+            @if self.wrong.0 > 0 {
+                h2 { "Wrong tasks" }
+                (self.wrong.table(&["Task", "Label", "Expected", "Response"]))
+            }
             @if self.differing.0 > 0 {
-                @if self.differing.0 as f64 == wrong { h2 { "Wrong tasks" } } @else {
-                    h2 { "Responses that differ from the expected" }
-                    p.note { "The benchmark, which may allow for differences, counts " (number(wrong)) " as wrong." }
-                }
+                h2 { "Responses that differ from the expected" }
+                p.note { "The benchmark, which may allow for differences, counts " (number(wrong)) " as wrong." }
                 (self.differing.table(&["Task", "Label", "Expected", "Response"]))
             }
             @if self.unanswered.0 > 0 {
