@@ -13,7 +13,7 @@ use crate::Dispatch;
 
 pub const LOCK: &str = "coordinator.lock";
 const NOTICE: &str = "coordinator.json";
-const TOKEN: &str = "token";
+pub const TOKEN: &str = "token";
 const NOTICE_VERSION: u32 = 1;
 
 /// A coordinator that is running.

@@ -199,6 +199,13 @@ async fn members_steer_their_own_and_hear_nothing_of_what_is_private() {
     site.sandbox.json("token revoke one");
     other.submit([small("unheard")]).await.unwrap();
     assert_eq!(open.message().await.unwrap_err().code(), Code::Unauthenticated);
+
+    let series = ["red", "tan"].map(|name| {
+        let mut run = site.sandbox.command("run loadtest echo --repeat 2 --key k --detach --json");
+        run.env("SMIAL_TOKEN", create_token(&site.sandbox, name, "member"));
+        Running::start(&mut run).wait().expect_code(0).objects()[0]["series"].clone()
+    });
+    assert_ne!(series[0], series[1], "one key gives each user a series of their own");
 }
 
 #[test]

@@ -97,12 +97,16 @@ fn a_node_that_fails_what_others_finish_is_set_aside() {
         "good --roles system --allow-processes",
         "tiny --roles system --allow-processes --cache-limit 1KB",
     ];
-    let _daemons = start(&sandbox, &agents);
+    let mut daemons = start(&sandbox, &agents);
     let run = format!("{} -s own=corpus.nt", crate::data::RUN);
     assert_failed(&sandbox.unfinished(&format!("{run} --attempts 1")), "platform", "tiny");
     let crashed = sandbox.unfinished("run loadtest echo -s crash_at=1");
     assert_eq!(crashed["failed_attempts"], json!([]), "the system's fault is tried only once");
-    for _ in 0..3 {
+    for failures in 0..3 {
+        if failures == 2 {
+            daemons.drain(..).rev().for_each(drop);
+            daemons = start(&sandbox, &agents);
+        }
         assert_eq!(node(&sandbox, "tiny")["standing"], "active");
         let experiment = sandbox.json(&run);
         assert_all_correct(&experiment, 10);

@@ -71,7 +71,7 @@ impl Capacity {
             return refuse(&format!("the search sets `{name}` itself: see --from and --hold"));
         }
         let template = self.options.template()?;
-        let template = SubmitRequest { series: new_name(&template), ..template };
+        let template = SubmitRequest { series: new_name(&template).await?, ..template };
         let step = |rate| {
             let given = [parameters.clone(), self.load(&benchmark.0, rate)].concat();
             Step::new(&catalog, (&benchmark, &given), (&system, system_parameters), &template)

@@ -64,7 +64,7 @@ fn next_attempt(failed: &Experiment, cause: &Cause) -> Experiment {
 /// The experiments that each node has failed since it last saw one through. A failure counts only
 /// once its experiment has finished elsewhere, so a bad experiment cannot take nodes out of use.
 #[derive(Default)]
-pub struct Failures(HashMap<String, Vec<String>>);
+pub struct Failures(pub HashMap<String, Vec<String>>);
 
 impl Failures {
     /// Takes an experiment that has ended on `nodes`. Gives the nodes to set aside, and why.

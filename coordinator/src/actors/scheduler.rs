@@ -82,6 +82,7 @@ impl Actor for Scheduler {
     async fn pre_start(&self, myself: Myself, (): ()) -> Result<Schedule, ActorProcessingErr> {
         let shared = &self.shared;
         let mut schedule = Schedule { is_paused: shared.db.is_paused().await?, ..<_>::default() };
+        schedule.failures = Failures(shared.db.node_failures().await?);
         shared.roster.set_reservations(shared.db.reservations().await?);
         for node in shared.db.nodes().await? {
             self.node(&myself, &node.name).await?;
@@ -251,6 +252,7 @@ impl Scheduler {
             }
             _ => {}
         }
+        let known = schedule.failures.0.clone();
         for (node, why) in schedule.failures.note(&head, slots.iter().map(|it| it.0.as_str())) {
             if self.shared.roster.standing(&node) == Some(Standing::Active) {
                 tracing::warn!("node `{node}` is set aside: {why}");
@@ -258,6 +260,11 @@ impl Scheduler {
                     tracing::error!("cannot set node `{node}` aside: {error:#}");
                 }
             }
+        }
+        if schedule.failures.0 != known
+            && let Err(error) = self.shared.db.set_node_failures(schedule.failures.0.clone()).await
+        {
+            tracing::warn!("cannot store the nodes' failures: {error:#}");
         }
     }
 

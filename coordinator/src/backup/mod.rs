@@ -5,6 +5,7 @@
 //! older, and logs only grow, so the files that are copied after it are at least as complete.
 
 mod restore;
+mod revocations;
 #[cfg(test)]
 mod tests;
 

@@ -47,6 +47,10 @@ pub fn restore(source: &Path, home: &Path, replace: bool) -> Result<(Contents, O
     if let Some(aside) = &aside {
         create_private_folder(aside)?;
         present.iter().try_for_each(|name| fs::rename(home.join(name), aside.join(name)))?;
+        // Damage to that folder may be the very reason for the restore.
+        if let Err(error) = super::revocations::carry_over(aside, draft.path()) {
+            tracing::warn!("what was revoked since the backup is valid again: {error:#}");
+        }
     }
     for name in names(draft.path())? {
         fs::rename(draft.path().join(&name), home.join(&name))?;

@@ -60,6 +60,40 @@ fn nothing_is_overwritten() {
 }
 
 #[test]
+fn replacing_a_folder_revives_no_right_and_no_id() {
+    let folder = backed_up();
+    let (archive, home) = (folder.path().join("second.tar"), folder.path().join("home"));
+    let database = || rusqlite::Connection::open(home.join(db::FILE)).unwrap();
+    let add = "INSERT INTO experiments (state, one_off, head, plan, details) VALUES (6, 0, x'', x'', x'')";
+    let before =
+        "INSERT INTO tokens VALUES ('kept', x'01', 1, 0, NULL), ('leaked', x'02', 1, 0, NULL);
+        INSERT INTO users (name, user) VALUES ('red', x'01');
+        INSERT INTO passes VALUES (x'03', 'red', 0, 0);
+        INSERT INTO nodes (name, standing) VALUES ('n', 1)";
+    database().execute_batch(&format!("{add}; {before}")).unwrap();
+    write(home.join("token"), "leaked");
+    backup(&home, &archive).unwrap();
+    let since = "DELETE FROM tokens WHERE name = 'leaked'; DELETE FROM passes;
+        UPDATE users SET user = x'02'; UPDATE nodes SET standing = 4";
+    database().execute_batch(&format!("{add}; {since}")).unwrap();
+    write(home.join("token"), "new");
+
+    restore(&archive, &home, true).unwrap();
+    database().execute_batch(add).unwrap();
+    for (query, expected) in [
+        ("group_concat(name) FROM tokens", "kept"),
+        ("'' || count(*) FROM passes", "0"),
+        ("hex(user) FROM users", "02"),
+        ("'' || standing FROM nodes", "4"),
+        ("group_concat(id ORDER BY id) FROM experiments", "1,3"),
+    ] {
+        let found = database().query_row(&format!("SELECT {query}"), [], |row| row.get(0));
+        assert_eq!(found, Ok(expected.to_owned()), "{query}");
+    }
+    assert_eq!(fs::read_to_string(home.join("token")).unwrap(), "new");
+}
+
+#[test]
 fn a_backup_that_is_cut_damaged_or_newer_changes_nothing() {
     let folder = backed_up();
     let (archive, home) = (folder.path().join("backup.tar"), folder.path().join("home"));

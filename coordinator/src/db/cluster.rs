@@ -1,5 +1,7 @@
 //! Tokens, nodes and the state of the queue.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use rusqlite::{OptionalExtension, Row, params};
 use smial_grpc::{Standing, Token, TokenRole};
@@ -99,6 +101,33 @@ impl Database {
                     "DELETE FROM tokens WHERE name = (SELECT joined_with FROM nodes WHERE name = ?)",
                     [&node],
                 )?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// The IDs of the experiments that count against each node.
+    pub async fn node_failures(&self) -> Result<HashMap<String, Vec<String>>> {
+        self.read(|db| {
+            let mut failures = HashMap::<_, Vec<_>>::new();
+            let mut query =
+                db.prepare("SELECT node, experiment FROM node_failures ORDER BY rowid")?;
+            for row in query.query_map([], |row| row.try_into())? {
+                let (node, experiment) = row?;
+                failures.entry(node).or_default().push(experiment);
+            }
+            Ok(failures)
+        })
+        .await
+    }
+
+    pub async fn set_node_failures(&self, failures: HashMap<String, Vec<String>>) -> Result<()> {
+        self.write(Survives::Kill, move |db| {
+            db.execute("DELETE FROM node_failures", [])?;
+            let mut add = db.prepare("INSERT INTO node_failures VALUES (?, ?)")?;
+            for (node, ids) in &failures {
+                ids.iter().try_for_each(|id| add.execute([node, id]).map(drop))?;
             }
             Ok(())
         })

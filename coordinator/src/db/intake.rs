@@ -6,6 +6,7 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use smial_grpc::Experiment;
 
+use super::findings::is_name_of_others;
 use super::queries::insert;
 use super::{Database, Survives};
 use crate::plan::Plan;
@@ -45,6 +46,8 @@ pub enum Refusal {
     QueueFull,
     /// The key of the one at this place came with another request before.
     KeyReused(usize),
+    /// Its series has the name of another user's series or baseline.
+    SeriesTaken(usize),
 }
 
 pub type Outcome = std::result::Result<Vec<Taken>, Refusal>;
@@ -91,6 +94,9 @@ fn insert_call(
             Some(Known { id, is_same: true }) => taken.push(Taken { id, is_new: false }),
             Some(_) => return Ok(Err(Refusal::KeyReused(place))),
             None if room == 0 => return Ok(Err(Refusal::QueueFull)),
+            None if is_name_of_others(db, &experiment.series, &experiment.owner)? => {
+                return Ok(Err(Refusal::SeriesTaken(place)));
+            }
             None => {
                 let id = insert(db, experiment.clone(), plan, to)?;
                 if let Some(Key { owner, text, digest }) = key {

@@ -43,6 +43,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("findings.sql")),
     M::up(include_str!("catalog.sql")),
     M::up(include_str!("challenges.sql")),
+    M::up(include_str!("failures.sql")),
 ];
 
 /// What a write must survive.

@@ -61,8 +61,11 @@ impl CatalogService for Service {
         request: Request<SetEntryPublicRequest>,
     ) -> Reply<SetEntryPublicResponse> {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
-        let _turn = self.shelving.lock().await;
+        let (contests, _turn) = (self.contests.lock().await, self.shelving.lock().await);
         let mut revisions = self.own_entry(&caller, request.kind(), &request.name).await?;
+        if request.public {
+            self.check_publication(&contests, &revisions[0].entry).await?;
+        }
         revisions.iter_mut().for_each(|it| it.entry.public = request.public);
         self.shared.db.put_revisions(revisions).await.map_err(storage)?;
         Ok(Response::new(SetEntryPublicResponse {}))

@@ -15,8 +15,6 @@ use crate::db::EventPage;
 pub struct EventReader {
     service: Service,
     caller: Caller,
-    /// Absent for a visitor.
-    authorization: Option<String>,
     tags: Vec<String>,
     position: u64,
     /// Where the stream ends, if it does.
@@ -30,7 +28,6 @@ impl EventReader {
         request: &Request<T>,
         (after, tags, until_now): (u64, &[String], bool),
     ) -> Result<Self, Status> {
-        let authorization = request.metadata().get("authorization").and_then(|it| it.to_str().ok());
         let newest = service.shared.db.newest_event();
         let now = *newest.borrow();
         if after > now {
@@ -40,7 +37,6 @@ impl EventReader {
         Ok(Self {
             service: service.clone(),
             caller: Caller::of(request)?,
-            authorization: authorization.map(str::to_owned),
             tags: tags.to_vec(),
             position: after,
             until: until_now.then_some(now),
@@ -54,12 +50,7 @@ impl EventReader {
             return Ok(None);
         }
         let _ = self.newest.wait_for(|newest| *newest > after).await;
-        let Service { gate, shared, .. } = &self.service;
-        // A stream has no end, so it must not outlast its token or its user's role.
-        if let Some(header) = &self.authorization {
-            self.caller = gate.identify(&shared.db, None, Some(header)).await?;
-        }
-        let page = shared.db.events(after).await;
+        let page = self.service.shared.db.events(after).await;
         let EventPage { events, positions } = page.map_err(storage)?;
         if after > 0 && !positions.contains(&after) {
             let why =

@@ -44,6 +44,7 @@ impl Service {
         let mut stored = match self.enqueue(Some(caller), submissions, files).await? {
             Ok(stored) => stored.into_iter(),
             Err(Refusal::KeyReused(at)) => return Err(locate(places[at], key_reused())),
+            Err(Refusal::SeriesTaken(at)) => return Err(locate(places[at], name_taken("series"))),
             Err(Refusal::QueueFull) => return Err(queue_full()),
         };
         let known = known.into_iter().map(|it| it.map(|it| Taken { id: it.id, is_new: false }));
@@ -96,6 +97,19 @@ impl Service {
         outcome
     }
 
+    /// Members put their own experiments in order with lower priorities, and pass nobody else's.
+    pub(super) fn highest_priority(&self, caller: &Caller) -> i32 {
+        if self.trusts(caller) { i32::MAX } else { 0 }
+    }
+
+    pub(super) fn check_priority(&self, caller: &Caller, priority: i32) -> Result<(), Status> {
+        let why = "only an admin may go above 0; give what can wait a lower one";
+        match priority > self.highest_priority(caller) {
+            true => Err(about(Code::PermissionDenied, "priority", why)),
+            false => Ok(()),
+        }
+    }
+
     async fn check(
         &self,
         caller: &Caller,
@@ -106,6 +120,7 @@ impl Service {
         if request.idempotency_key.len() > MAX_KEY_BYTES {
             return Err(invalid("idempotency_key", format!("it may have {MAX_KEY_BYTES} bytes")));
         }
+        self.check_priority(caller, request.priority)?;
         let (start, paused) = (start_time(request.start_unix_ms)?, request.paused);
         let reservation = request.reservation.clone();
         if !reservation.is_empty() {
@@ -134,6 +149,10 @@ fn key(caller: &Caller, request: &SubmitRequest) -> Option<Key> {
 
 fn queue_full() -> Status {
     Status::resource_exhausted(format!("the queue is full: it holds {MAX_QUEUED} experiments"))
+}
+
+pub(super) fn name_taken(field: &str) -> Status {
+    about(Code::AlreadyExists, field, "another user's results have that name: choose another")
 }
 
 fn key_reused() -> Status {

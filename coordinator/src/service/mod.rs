@@ -13,6 +13,7 @@ mod enrolment;
 mod evaluation;
 mod events;
 mod experiments;
+mod exposure;
 mod findings;
 mod follow;
 mod holdings;
@@ -29,6 +30,7 @@ mod scrape;
 mod selection;
 mod shelving;
 mod steward;
+mod streams;
 mod submit;
 mod survey;
 mod tokens;
@@ -38,8 +40,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use futures::stream::{self, BoxStream};
-use futures::{Stream, StreamExt};
+use futures::stream::BoxStream;
 use ractor::rpc::CallResult;
 use ractor::{ActorRef, RpcReplyPort};
 use smial_catalog::Catalog;
@@ -102,19 +103,6 @@ impl Service {
             contests: Arc::default(),
             contests_changed: Arc::default(),
         }
-    }
-
-    /// Replies with a stream that ends in an error, not as if complete, when the server closes.
-    fn stream<T: Send + 'static>(
-        &self,
-        items: impl Stream<Item = Result<T, Status>> + Send + 'static,
-    ) -> Reply<Replies<T>> {
-        let start = (items.boxed(), self.closing.clone());
-        let items = stream::try_unfold(start, async |(mut items, closing)| {
-            let item = closing.run_until_cancelled(items.next()).await.ok_or_else(stopping)?;
-            Ok(item.transpose()?.map(|item| (item, (items, closing))))
-        });
-        Ok(Response::new(items.boxed()))
     }
 }
 

@@ -10,6 +10,7 @@ use smial_grpc::{
 use tonic::{Code, Status};
 
 use super::challenges::{check_own, seen};
+use super::exposure::exposure;
 use super::steward::settings;
 use super::submit::time_limit;
 use super::{Service, about, invalid, storage};
@@ -92,6 +93,11 @@ impl Service {
             splits.push(values);
         }
         check_practice((&benchmark, task), &splits[0], &splits[1])?;
+        if let Some(why) = exposure(&found, task)?.filter(|_| found.entry.public) {
+            return Err(Status::invalid_argument(format!(
+                "it is hidden, but {why}: use a private benchmark, or give the data as a secret parameter"
+            )));
+        }
         task.paths.iter_mut().for_each(|path| path.ticket.clear());
         task.ranking.iter().map(|name| ranking_kpi(&benchmark, name)).collect()
     }

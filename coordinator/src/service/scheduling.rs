@@ -13,6 +13,7 @@ use tonic::{Request, Response, Status};
 
 use super::events::{EventReader, ResultReader};
 use super::intake::{start_time, within};
+use super::streams::Listener;
 use super::{Replies, Reply, Service, ask, invalid, stopping, storage};
 use crate::access::Caller;
 use crate::actors::{Change, ToScheduler};
@@ -42,9 +43,10 @@ impl SchedulingService for Service {
     ) -> Reply<Self::WatchEventsStream> {
         let WatchEventsRequest { after, tags, until_now } = request.get_ref();
         let reader = EventReader::new(self, &request, (*after, tags, *until_now))?;
-        self.stream(stream::try_unfold(reader, async |mut reader| {
+        let items = stream::try_unfold(reader, async |mut reader| {
             Ok(reader.next().await?.map(|page| (page, reader)))
-        }))
+        });
+        self.stream_to(Listener::of(&request)?, items)
     }
 
     async fn watch_results(
@@ -53,14 +55,16 @@ impl SchedulingService for Service {
     ) -> Reply<Self::WatchResultsStream> {
         let WatchResultsRequest { after, tags, until_now } = request.get_ref();
         let events = EventReader::new(self, &request, (*after, tags, *until_now))?;
-        self.stream(stream::try_unfold(ResultReader::new(events), async |mut reader| {
+        let items = stream::try_unfold(ResultReader::new(events), async |mut reader| {
             Ok(reader.next().await?.map(|result| (result, reader)))
-        }))
+        });
+        self.stream_to(Listener::of(&request)?, items)
     }
 
     async fn reschedule(&self, request: Request<RescheduleRequest>) -> Reply<RescheduleResponse> {
         let caller = Caller::of(&request)?;
         let RescheduleRequest { selection, paused, priority, start_unix_ms } = request.into_inner();
+        self.check_priority(&caller, priority.unwrap_or(0))?;
         let change = Change { paused, priority, start: start_time(start_unix_ms)? };
         let selected = self.select(&caller, selection, |state| state == State::Queued).await?;
         let ids = selected.into_iter().map(|(id, _)| id).collect();
@@ -89,7 +93,7 @@ impl SchedulingService for Service {
         let repeat = |(_, original): &(Id, Experiment)| SubmitRequest {
             rerun_of: original.id.clone(),
             idempotency_key: key_for(&original.id),
-            priority: priority.unwrap_or(original.priority),
+            priority: priority.unwrap_or(original.priority.min(self.highest_priority(&caller))),
             evaluate_only: !original.evaluation_of.is_empty(),
             tags: original.tags.clone(),
             ..SubmitRequest::default()

@@ -23,11 +23,9 @@ use crate::clock::time_of_day;
 use crate::data;
 use crate::limits::{
     LONGEST_TIME_LIMIT, MAX_ATTEMPTS, MAX_DESCRIPTION_BYTES, MAX_LABELS, MAX_PARAMETERS_BYTES,
-    MAX_TAG_BYTES, MAX_TAGS,
+    MAX_SERIES_BYTES, MAX_TAG_BYTES, MAX_TAGS,
 };
 use crate::plan::Plan;
-
-pub(super) const MAX_SERIES_BYTES: usize = 64;
 
 /// It looks at the files that parameters name, and so may block.
 pub(super) fn validate(

@@ -22,11 +22,11 @@ const BUILT_IN: &str = "[benchmark]\nname = 'lender'\napis = ['count']\nbuiltin 
     parameters.stores = { type = 'text', borrows = true, default = '' }\n\
     [system]\nname = 'store'\napis = ['count']\nbuiltin = 'store'\n\
     roles.serve = { command = ['stored'], image = 'stored:1' }";
-const ALLOWED: &str = "https://docker.io/team";
+pub const ALLOWED: &str = "https://docker.io/team";
 
-struct Person(Authorised);
+pub struct Person(pub Authorised);
 
-async fn start(home: &std::path::Path) -> Bench {
+pub async fn start(home: &std::path::Path) -> Bench {
     let mut config = config(home, Dispatch::Lasting);
     config.catalog.add(File::from_toml("more", BUILT_IN, None).unwrap());
     config.policy.allowed_urls = vec![ALLOWED.parse().unwrap()];
@@ -39,7 +39,7 @@ async fn mint(bench: &Bench, name: &str, role: TokenRole) -> Result<Person, Stat
     Ok(Person(bench.with_token(&tokens.create_token(request).await?.into_inner().text)))
 }
 
-async fn person(bench: &Bench, name: &str, role: TokenRole) -> Person {
+pub async fn person(bench: &Bench, name: &str, role: TokenRole) -> Person {
     mint(bench, name, role).await.unwrap()
 }
 
@@ -55,7 +55,7 @@ fn system(rest: &str) -> SubmitRequest {
     }
 }
 
-fn set(name: &str, text: &str) -> Vec<Setting> {
+pub fn set(name: &str, text: &str) -> Vec<Setting> {
     vec![Setting { name: name.into(), text: text.into() }]
 }
 
@@ -64,19 +64,23 @@ impl Person {
         ChallengeServiceClient::new(self.0.clone())
     }
 
-    fn catalog(&self) -> CatalogServiceClient<Authorised> {
+    pub fn catalog(&self) -> CatalogServiceClient<Authorised> {
         CatalogServiceClient::new(self.0.clone())
     }
 
-    async fn add(&self, text: &str, public: bool) {
+    pub async fn add(&self, text: &str, public: bool) {
+        self.try_adding(text, public).await.unwrap();
+    }
+
+    pub async fn try_adding(&self, text: &str, public: bool) -> Result<(), Status> {
         let (source, public) = (Some(EntrySource::File(file(text))), Some(public));
         self.catalog()
             .add_entries(AddEntriesRequest { source, public, ..<_>::default() })
             .await
-            .unwrap();
+            .map(drop)
     }
 
-    async fn submit(&self, request: SubmitRequest) -> Result<Experiment, Status> {
+    pub async fn submit(&self, request: SubmitRequest) -> Result<Experiment, Status> {
         let taken = ExperimentServiceClient::new(self.0.clone()).submit(request).await?;
         self.get(&taken.into_inner().experiment.unwrap().id).await
     }
@@ -87,7 +91,12 @@ impl Person {
         Ok(found?.into_inner().experiment.unwrap())
     }
 
-    async fn organise(&self, task: ChallengeTask, at: u64, replace: bool) -> Result<(), Status> {
+    pub async fn organise(
+        &self,
+        task: ChallengeTask,
+        at: u64,
+        replace: bool,
+    ) -> Result<(), Status> {
         let task = ChallengeTask { name: "t".into(), ranking: vec!["zeal".into()], ..task };
         let definition = Some(ChallengeDefinition {
             name: "c".into(),
@@ -107,7 +116,7 @@ impl Person {
     }
 }
 
-fn tomorrow() -> u64 {
+pub fn tomorrow() -> u64 {
     crate::clock::time_of_day() + 86_400_000
 }
 
@@ -165,6 +174,22 @@ fn a_conductor_starts_only_listed_images_for_a_member() {
     let kept = SidePlan { keeps_to_its_images: true, ..open };
     assert_eq!(kept.admit_image("docker.io/library/helper:latest").unwrap(), "helper");
     assert_eq!(kept.admit_image("gold:1"), None);
+}
+
+#[tokio::test]
+async fn a_file_of_many_entries_is_not_stored_with_each() {
+    let home = tempfile::tempdir().unwrap();
+    let bench = start(home.path()).await;
+    let red = person(&bench, "red", TokenRole::Member).await;
+    let remark = format!("#{}\n", "x".repeat(100_000));
+    let entry = |number| format!("[[system]]\nname = 's{number}'\napis = ['a']\nimage = 'i:1'\n");
+    for (count, has_text) in [(1, true), (100, false)] {
+        red.add(&String::from_iter((0..count).map(entry).chain([remark.clone()])), false).await;
+        let request = GetEntryRequest { name: format!("s{}", count - 1), ..<_>::default() };
+        let found = red.catalog().get_entry(request).await.unwrap().into_inner();
+        let file = found.entry.unwrap().file.unwrap();
+        assert_eq!((&*file.file_name, !file.text.is_empty()), ("own.toml", has_text));
+    }
 }
 
 #[tokio::test]
