@@ -107,7 +107,7 @@ impl State {
                     let spawned = Actor::spawn_linked(None, Run, arguments, myself.get_cell());
                     self.actors.insert(run, spawned.await?.0);
                 }
-                Step::Tell(event) => drop(self.actors.get(&run).map(|it| it.cast(event.into()))),
+                Step::Tell(event) => drop(self.actors[&run].cast(event.into())),
                 Step::ReportCrash => self.report_crash(&run, error),
                 Step::ForgetReport => self.services.reports.forget(&run),
                 Step::DeleteRecords => self.delete_records(run),

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
-use smial_grpc::{Assignment, Cause, Phase, Preparation, RunReport, Warning};
+use smial_grpc::{Assignment, Cause, Phase, Preparation, Warning};
 use smial_link::{Exit, Side, call};
 use smial_machine::{Answer, Effect, Machine};
 pub use smial_machine::{Event, Ticket, party, platform_fault};
@@ -26,7 +26,7 @@ use self::trace::Trace;
 use crate::component::{self, Component, Identity, Setup};
 use crate::data::Data;
 use crate::limits::REPORT_PERIOD;
-use crate::log::Log;
+use crate::log::{Allowance, Log};
 use crate::usage::Scratch;
 use crate::{Services, strain};
 
@@ -65,6 +65,7 @@ pub struct State {
     router: Option<Router>,
     data: Data,
     components: HashMap<String, Child>,
+    log_allowances: HashMap<Side, Allowance>,
     callers: HashMap<Ticket, oneshot::Sender<Answer>>,
     /// The work of the current phase, which the next one cuts short.
     phase_work: JoinSet<()>,
@@ -103,6 +104,7 @@ impl Actor for Run {
             router: None,
             data: Data::default(),
             components: HashMap::new(),
+            log_allowances: HashMap::new(),
             callers: HashMap::new(),
             phase_work: JoinSet::new(),
             strain_watch: JoinSet::new(),
@@ -280,6 +282,8 @@ impl State {
             let folders = self.data.folders(component.side()).filter(|_| component.transcribed);
             let transcript = folders.map(|it| it.join(smial_link::transcript_name(&name)));
             let (services, identity) = (&self.services, Arc::new(identity));
+            let allowance = self.log_allowances.entry(component.side());
+            let allowance = allowance.or_insert(Allowance::new(services.config.log_limit_bytes));
             let setup = match Setup::new(
                 services,
                 &self.run,
@@ -287,6 +291,7 @@ impl State {
                 site,
                 router,
                 transcript.as_deref(),
+                allowance.clone(),
             ) {
                 Ok(setup) => setup,
                 Err(error) => {
