@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use smial_driver::with_entries;
 use smial_sdk::Findings;
 use smial_sparql::Plan;
 use smial_stores::{Mean, Metrics};
@@ -29,7 +30,7 @@ pub fn of_sources(plan: &Plan, sources: &[Source], counts: &Counts) -> Result<Fi
     };
     let by_query: Vec<_> = plan.queries().flat_map(|query| of_query(&query.name)).collect();
     if !by_query.is_empty() {
-        findings = findings.section("traffic", &by_query)?;
+        findings = with_entries(findings, "traffic", &by_query)?;
     }
     Ok(match total {
         Count { requests: 0, .. } => findings.warning(
@@ -57,12 +58,12 @@ pub fn of_federator(plan: &Plan, metrics: &Metrics) -> Result<Findings> {
     };
     match plan.queries().filter_map(|query| entry(&query.name)).collect::<Vec<_>>() {
         entries if entries.is_empty() => Ok(findings),
-        entries => findings.section("federator_metrics", &entries),
+        entries => with_entries(findings, "federator_metrics", &entries),
     }
 }
 
 /// The fields of two objects.
-fn joined(first: Value, second: Value) -> Value {
+fn joined(first: Value, second: Value) -> Map<String, Value> {
     let fields = |object: Value| object.as_object().cloned().unwrap_or_default();
     fields(first).into_iter().chain(fields(second)).collect()
 }

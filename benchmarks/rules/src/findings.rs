@@ -76,8 +76,7 @@ pub fn evaluate(benchmark: &Benchmark, accounts: &[Account]) -> Result<Findings>
         }
     }
     let entries = Vec::from_iter(lines.iter().map(|(account, step, it)| it.entry(account, step)));
-    let findings = kpis(&lines)
-        .section("queries", &entries)?
+    let findings = smial_driver::with_entries(kpis(&lines), "queries", &entries)?
         .section("cases", &accounts)?
         .feature("facts", accounts.iter().map(|account| account.facts).sum::<usize>())
         .feature("stand_in", accounts.iter().any(|account| account.data == "stand-in"));
