@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use smial_grpc::{Assignment, Experiment};
-use tokio::sync::watch;
+use smial_link::Side;
+use tokio::sync::{OnceCell, watch};
 
 use crate::Id;
+use crate::logs::Usage;
 
 #[derive(Default)]
 pub struct Board {
@@ -20,28 +22,32 @@ pub struct Live {
     pub head: watch::Sender<Experiment>,
     /// The run whose logs are being taken. It is marked as changed whenever one of them grows.
     pub logging: watch::Sender<Option<Logging>>,
+    /// Taken from the disk when the first piece of a log comes.
+    pub log_usage: OnceCell<Usage>,
 }
 
 pub struct Logging {
     run: String,
-    /// The node of each component, which alone may write its log.
-    nodes: HashMap<String, String>,
+    /// The node of each component, which alone may write its log, and its side.
+    writers: HashMap<String, (String, Side)>,
 }
 
 impl Logging {
     pub fn of(assignment: &Assignment) -> Self {
-        let nodes = assignment.components.iter().map(|it| (it.name.clone(), it.node.clone()));
-        Self { run: assignment.run.clone(), nodes: nodes.collect() }
+        let components = assignment.components.iter();
+        let writers = components.map(|it| (it.name.clone(), (it.node.clone(), it.side())));
+        Self { run: assignment.run.clone(), writers: writers.collect() }
     }
 
-    pub fn node_of(&self, run: &str, component: &str) -> Option<&str> {
-        self.nodes.get(component).filter(|_| self.run == run).map(String::as_str)
+    pub fn writer(&self, run: &str, component: &str) -> Option<(String, Side)> {
+        self.writers.get(component).filter(|_| self.run == run).cloned()
     }
 }
 
 impl Board {
     pub fn add(&self, id: Id, head: Experiment) {
-        let live = Live { head: watch::Sender::new(head), logging: watch::Sender::new(None) };
+        let (head, logging) = (watch::Sender::new(head), watch::Sender::new(None));
+        let live = Live { head, logging, log_usage: OnceCell::new() };
         self.entries.lock().insert(id, Arc::new(live));
     }
 

@@ -1,18 +1,22 @@
 //! The components' logs: a file each, in a folder for each experiment.
 
-use std::io::{self, SeekFrom};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use smial_cache::create_private_folder;
-use tokio::fs::File;
-use tokio::io::{AsyncReadExt, AsyncSeekExt};
+use smial_link::Side;
 
 use crate::Id;
 use crate::home::{open_private, unless_missing};
 use crate::limits::{LOG_PIECE_BYTES, LOG_TAIL_BYTES, LOG_TAIL_LINES};
 
+/// Of one side of an experiment, over all its components, nodes and attempts.
+pub const MAX_SIDE_BYTES: u64 = 1 << 30;
 const SUFFIX: &str = ".log";
 const ATTEMPT_PREFIX: &str = "attempt-";
 
@@ -34,10 +38,22 @@ pub struct Logs {
     root: PathBuf,
 }
 
+/// The bytes in the logs of each side of an experiment.
+#[derive(Default)]
+pub struct Usage([Arc<AtomicU64>; 2]);
+
+impl Usage {
+    pub fn of(&self, side: Side) -> Arc<AtomicU64> {
+        self.0[usize::from(side == Side::System)].clone()
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum AppendError {
     #[error("the log has only {length} bytes, so a piece cannot start at {offset}")]
     Gap { length: u64, offset: u64 },
+    #[error("the logs of a side may have {MAX_SIDE_BYTES} bytes in all")]
+    Flooded,
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -47,6 +63,17 @@ impl Logs {
         Self { root: home.join("logs") }
     }
 
+    /// A log of an earlier attempt counts only if this one has such a component too.
+    pub async fn usage(&self, id: Id, side_of: impl Fn(&str) -> Option<Side>) -> io::Result<Usage> {
+        let usage = Usage::default();
+        for log in self.components(id).await? {
+            if let Some(side) = side_of(writer(&log)) {
+                usage.of(side).fetch_add(self.length(id, &log).await?, Ordering::Relaxed);
+            }
+        }
+        Ok(usage)
+    }
+
     /// A repeated piece is written over itself. The caller has checked the component's name.
     pub async fn append(
         &self,
@@ -54,15 +81,19 @@ impl Logs {
         component: &str,
         offset: u64,
         data: Bytes,
+        side_bytes: Arc<AtomicU64>,
     ) -> Result<(), AppendError> {
         let (folder, path) = (self.folder(id), self.path(id, component));
         let write = move || {
             create_private_folder(&folder)?;
             let file = open_private(&path)?;
-            match file.metadata()?.len() {
-                length if length < offset => Err(AppendError::Gap { length, offset }),
-                _ => Ok(file.write_all_at(&data, offset)?),
-            }
+            let length = file.metadata()?.len();
+            let repeated = length.checked_sub(offset).ok_or(AppendError::Gap { length, offset })?;
+            let added = (data.len() as u64).saturating_sub(repeated);
+            let grow = |used: u64| Some(used + added).filter(|used| *used <= MAX_SIDE_BYTES);
+            let grown = side_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow);
+            grown.map_err(|_| AppendError::Flooded)?;
+            Ok(file.write_all_at(&data, offset)?)
         };
         tokio::task::spawn_blocking(write).await.map_err(io::Error::other)?
     }
@@ -82,12 +113,16 @@ impl Logs {
 
     /// The piece of a log that starts at `offset`; empty at its end.
     pub async fn read(&self, id: Id, component: &str, offset: u64) -> io::Result<Vec<u8>> {
-        let mut piece = Vec::new();
-        if let Some(mut file) = unless_missing(File::open(self.path(id, component)).await)? {
-            file.seek(SeekFrom::Start(offset)).await?;
-            file.take(LOG_PIECE_BYTES as u64).read_to_end(&mut piece).await?;
-        }
-        Ok(piece)
+        let path = self.path(id, component);
+        let read = move || {
+            let mut piece = Vec::with_capacity(LOG_PIECE_BYTES);
+            if let Some(mut file) = unless_missing(File::open(path))? {
+                file.seek(SeekFrom::Start(offset))?;
+                file.take(LOG_PIECE_BYTES as u64).read_to_end(&mut piece)?;
+            }
+            Ok(piece)
+        };
+        tokio::task::spawn_blocking(read).await?
     }
 
     pub async fn length(&self, id: Id, component: &str) -> io::Result<u64> {

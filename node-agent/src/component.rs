@@ -15,7 +15,7 @@ use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
 use crate::limits::OUTPUT_GRACE;
-use crate::log::{Log, LogError};
+use crate::log::{Allowance, Log, LogError};
 use crate::run::{self, Event, party};
 use crate::{Services, socket};
 
@@ -68,7 +68,7 @@ impl Identity {
 
     fn log_failed(&self, error: LogError) {
         match error {
-            LogError::Flooded(_) => self.blame(error),
+            LogError::Flooded(_) | LogError::SideFlooded => self.blame(error),
             LogError::Local(_) => self.blame_node(error),
             // Whether that fails the run is for the coordinator to say.
             LogError::Refused(_) => tracing::debug!(component = self.name, %error),
@@ -95,11 +95,12 @@ impl Setup {
         site: Arc<dyn Site>,
         router: Router,
         transcript: Option<&Path>,
+        allowance: Allowance,
     ) -> std::io::Result<Self> {
         let folder = services.folder.create_for(run, &identity.name)?;
         let socket = folder.join("socket");
         let listener = UnixListener::bind(SocketPath::new(&socket)?.as_path())?;
-        let log = Arc::new(Log::create(&folder, transcript, services.config.log_limit_bytes)?);
+        let log = Arc::new(Log::create(&folder, transcript, allowance)?);
         let mut tasks = JoinSet::new();
         if !identity.is_conducted {
             tasks.spawn(socket::serve(listener, identity.clone(), router));

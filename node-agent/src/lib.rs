@@ -80,7 +80,7 @@ pub struct Config {
     pub containers: ContainerPolicy,
     /// The program that serves `component NAME` and `keeper`.
     pub program: PathBuf,
-    /// A component that writes more than this fails its run.
+    /// A component that writes more than this fails its run, as does a side with four times that.
     pub log_limit_bytes: u64,
     /// The most that copies of data sets may take.
     pub cache_limit_bytes: u64,

@@ -6,18 +6,23 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use smial_grpc::AppendLogRequest;
 use smial_runtime::Output;
 use tokio::io::AsyncReadExt;
 use tokio::sync::{Notify, watch};
+use tonic::Code;
 
 use crate::coordinator::{Backoff, Coordinator, is_out_of_reach};
 use crate::limits::{LOG_BACKLOG_BYTES, LOG_PIECE_BYTES};
 
 /// The pause after a small piece, so that a talkative component costs few calls.
 const GATHER_TIME: Duration = Duration::from_millis(50);
+
+/// The logs of a side may take as much as this many full ones.
+const FULL_LOGS_OF_SIDE: u64 = 4;
 
 /// What a pipe holds.
 const READ_BYTES: usize = 64 << 10;
@@ -26,6 +31,8 @@ const READ_BYTES: usize = 64 << 10;
 pub enum LogError {
     #[error("it flooded its log, writing more than the limit of {0} bytes")]
     Flooded(u64),
+    #[error("it flooded its log, and those of its side together passed their limit")]
+    SideFlooded,
     #[error("its log cannot be kept: {0}")]
     Local(#[from] io::Error),
     #[error("the coordinator did not take its log: {0}")]
@@ -45,9 +52,35 @@ struct Progress {
     abandoned: bool,
 }
 
+/// How much the logs of one side of a run may take on this node: each, and all together.
+#[derive(Clone)]
+pub struct Allowance {
+    each_bytes: u64,
+    used_bytes: Arc<AtomicU64>,
+}
+
+impl Allowance {
+    pub fn new(each_bytes: u64) -> Self {
+        Self { each_bytes, used_bytes: Arc::default() }
+    }
+
+    /// Cuts `piece` to what may still be added to a log of `length`, and says why if it did.
+    fn spend(&self, length: u64, piece: &mut Vec<u8>) -> Result<(), LogError> {
+        let (wanted, own_room) = (piece.len() as u64, self.each_bytes - length);
+        let used = self.used_bytes.fetch_add(wanted.min(own_room), Ordering::Relaxed);
+        let room = self.each_bytes.saturating_mul(FULL_LOGS_OF_SIDE).saturating_sub(used);
+        piece.truncate(wanted.min(own_room).min(room) as usize);
+        match piece.len() as u64 {
+            kept if kept == wanted => Ok(()),
+            kept if kept == own_room => Err(LogError::Flooded(self.each_bytes)),
+            _ => Err(LogError::SideFlooded),
+        }
+    }
+}
+
 pub struct Log {
     file: Arc<File>,
-    limit_bytes: u64,
+    allowance: Allowance,
     progress: watch::Sender<Progress>,
     catch_up: Notify,
 }
@@ -55,10 +88,14 @@ pub struct Log {
 impl Log {
     /// Unless it is to be a `transcript`, the file has no name, so nothing is left of it however
     /// the agent ends.
-    pub fn create(folder: &Path, transcript: Option<&Path>, limit_bytes: u64) -> io::Result<Self> {
+    pub fn create(
+        folder: &Path,
+        transcript: Option<&Path>,
+        allowance: Allowance,
+    ) -> io::Result<Self> {
         let file = transcript.map_or_else(|| tempfile::tempfile_in(folder), File::create_new);
         let file = Arc::new(file?);
-        Ok(Self { file, limit_bytes, progress: watch::Sender::default(), catch_up: Notify::new() })
+        Ok(Self { file, allowance, progress: watch::Sender::default(), catch_up: Notify::new() })
     }
 
     /// Adds `output` to the log until it ends.
@@ -85,13 +122,11 @@ impl Log {
             it.written - it.delivered < LOG_BACKLOG_BYTES || it.out_of_reach || it.abandoned
         };
         let offset = self.when(has_room).await.written;
-        let room = usize::try_from(self.limit_bytes - offset).unwrap_or(usize::MAX);
-        let flooded = piece.len() > room;
-        piece.truncate(room);
+        let spent = self.allowance.spend(offset, &mut piece);
         let written = offset + piece.len() as u64;
         self.on_file(move |file| file.write_all_at(&piece, offset)).await?;
         self.progress.send_modify(|progress| progress.written = written);
-        if flooded { Err(LogError::Flooded(self.limit_bytes)) } else { Ok(()) }
+        spent
     }
 
     /// Waits until all that the component has written so far is delivered, or never will be.
@@ -137,6 +172,10 @@ impl Log {
         };
         let mut backoff = Backoff::default();
         while let Err(status) = to.control().append_log(request.clone()).await {
+            // Only the coordinator can add up the logs of several nodes and attempts.
+            if status.code() == Code::FailedPrecondition {
+                return Err(LogError::SideFlooded);
+            }
             if !is_out_of_reach(&status) {
                 return Err(LogError::Refused(status.message().into()));
             }
@@ -173,5 +212,25 @@ struct Recording<'a>(&'a watch::Sender<Progress>);
 impl Drop for Recording<'_> {
     fn drop(&mut self) {
         self.0.send_modify(|progress| progress.recording = false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_logs_of_a_side_share_a_limit() {
+        let (folder, allowance) = (tempfile::tempdir().unwrap(), Allowance::new(100));
+        let log = || Log::create(folder.path(), None, allowance.clone()).unwrap();
+        let logs = [(); 6].map(|()| log());
+        assert!(matches!(logs[0].append(vec![0; 150]).await, Err(LogError::Flooded(100))));
+        for log in &logs[1..4] {
+            log.append(vec![0; 90]).await.unwrap();
+        }
+        for log in &logs[4..] {
+            assert!(matches!(log.append(vec![0; 90]).await, Err(LogError::SideFlooded)));
+        }
+        assert_eq!(logs.map(|log| log.file.metadata().unwrap().len()), [100, 90, 90, 90, 30, 0]);
     }
 }

@@ -22,6 +22,7 @@ use super::{Replies, Reply, Service, ask, invalid, stopping, storage};
 use crate::Id;
 use crate::access::{Action, Caller};
 use crate::actors::{Session, ToNode, ToScheduler};
+use crate::board::Live;
 use crate::limits::{INBOX_MESSAGES, MAX_NAME_BYTES, MAX_SLOTS, OUTBOX_MESSAGES};
 use crate::logs::AppendError;
 
@@ -75,18 +76,23 @@ impl AgentService for Service {
         }
         let id = run.split('-').next().and_then(|id| id.parse::<Id>().ok());
         let live = id.and_then(|id| Some((id, self.shared.board.get(id)?)));
-        let found = live.and_then(|(id, live)| {
-            let node = live.logging.borrow().as_ref()?.node_of(&run, &component)?.to_owned();
-            Some((id, live, node))
-        });
+        let writer = |live: &Live, name: &str| live.logging.borrow().as_ref()?.writer(&run, name);
+        let found = live.and_then(|(id, live)| Some((id, writer(&live, &component)?, live)));
         let unknown = || format!("run `{run:.64}` is not running here, or has no `{component}`");
-        let (id, live, node) = found.ok_or_else(|| Status::not_found(unknown()))?;
+        let (id, (node, side), live) = found.ok_or_else(|| Status::not_found(unknown()))?;
         caller.may(Action::SpeakFor(&node))?;
-        let appended = self.shared.logs.append(id, &component, offset, data).await;
+        let logs = &self.shared.logs;
+        let appended = async {
+            let measure = || logs.usage(id, |name| Some(writer(&live, name)?.1));
+            let usage = live.log_usage.get_or_try_init(measure).await?;
+            logs.append(id, &component, offset, data, usage.of(side)).await
+        }
+        .await;
         live.logging.send_modify(|_| {});
         match appended {
             Ok(()) => Ok(Response::new(AppendLogResponse {})),
             Err(gap @ AppendError::Gap { .. }) => Err(Status::out_of_range(gap.to_string())),
+            Err(full @ AppendError::Flooded) => Err(Status::failed_precondition(full.to_string())),
             Err(AppendError::Io(error)) => {
                 let fault =
                     format!("the coordinator cannot store the log of `{component}`: {error}");

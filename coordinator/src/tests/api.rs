@@ -152,6 +152,25 @@ async fn logs_can_be_followed_and_end_up_in_the_cause() {
 }
 
 #[tokio::test]
+async fn the_logs_of_a_side_have_one_limit_over_all_attempts() {
+    let home = tempdir().unwrap();
+    let bench = Bench::lasting(home.path()).await;
+    let folder = home.path().join("logs").join(bench.submit(submission()).await);
+    let mut agent = bench.agent().await;
+    agent.obey_until(Phase::Running).await;
+    std::fs::create_dir_all(&folder).unwrap();
+    let earlier = std::fs::File::create(folder.join("attempt-1.system.log")).unwrap();
+    earlier.set_len(crate::logs::MAX_SIDE_BYTES - 8).unwrap();
+
+    for (offset, piece) in [(0, "one\n"), (0, "one\n"), (2, "e\ntwo\n")] {
+        agent.log("system", offset, piece).await.unwrap();
+    }
+    assert_eq!(agent.log("system", 8, "x").await.unwrap_err().code(), Code::FailedPrecondition);
+    assert_eq!(std::fs::read(folder.join("system.log")).unwrap(), b"one\ntwo\n");
+    agent.log("benchmark", 0, "the other side has its own\n").await.unwrap();
+}
+
+#[tokio::test]
 async fn cancelling_frees_the_node_for_the_next_by_priority() {
     let home = tempdir().unwrap();
     let bench = Bench::lasting(home.path()).await;

@@ -105,6 +105,9 @@ impl AgentService for Coordinator {
         request: Request<AppendLogRequest>,
     ) -> Result<Response<AppendLogResponse>, Status> {
         let piece = self.admit(request)?;
+        if piece.data == "the last straw" {
+            return Err(Status::failed_precondition("its side has written too much"));
+        }
         if piece.offset != self.log.borrow().len() as u64 {
             return Err(Status::out_of_range("not the log's end"));
         }

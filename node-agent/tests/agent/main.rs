@@ -151,6 +151,18 @@ async fn a_flood_fails_the_run_and_the_log_keeps_its_start() {
 }
 
 #[tokio::test]
+async fn a_side_is_at_fault_when_the_coordinator_has_no_more_room_for_its_logs() {
+    in_time(async {
+        let mut stage = Stage::new().await;
+        stage.system.output.write_all(b"the last straw").await.unwrap();
+        let fault = stage.session.report_when(|it| it.fault.is_some()).await.fault.unwrap();
+        assert_eq!(fault.party(), Party::System);
+        assert!(fault.message.contains("its side together"), "{}", fault.message);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn an_agent_left_alone_keeps_the_log_and_the_deadline_and_reports_later() {
     in_time(async {
         let mut stage = Stage::new().await;
