@@ -41,10 +41,15 @@ pub fn systems_beside(benchmark: &str) -> Result<Vec<String>> {
 
 /// Reads a description file, and gives its text too.
 pub fn read(path: &Path) -> Result<(File, DescriptionFile)> {
+    read_with(&builtins::catalog()?, path)
+}
+
+/// As [`read`], for a caller that has the built-in entries already.
+pub fn read_with(built_in: &Catalog, path: &Path) -> Result<(File, DescriptionFile)> {
     let text = File::read_text(path)?;
     let absolute = absolute(path)?;
     let directory = Path::new(&absolute).parent().unwrap_or(Path::new("/"));
-    let file = builtins::catalog()?.parse(&path.display().to_string(), &text, Some(directory))?;
+    let file = built_in.parse(&path.display().to_string(), &text, Some(directory))?;
     let benchmarks = file.benchmarks.iter().map(|benchmark| &benchmark.description);
     for description in benchmarks.chain(file.systems.iter().map(|system| &system.description)) {
         for launch in description.roles.values() {

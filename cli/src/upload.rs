@@ -18,6 +18,7 @@ use crate::platform::{Access, Client, home};
 const FILES_IN_CALL: usize = 10_000;
 
 /// The value of a `path` parameter.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Named {
     parameter: String,
     path: PathBuf,

@@ -2,22 +2,26 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use smial_sdk::{Context, Result, ensure};
 
 use crate::gold::Item;
 use crate::scorer::text;
 
 #[derive(Deserialize)]
-struct Dataset {
-    questions: Vec<Question>,
+struct Dataset<'a> {
+    #[serde(borrow)]
+    questions: Vec<Question<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Question {
+struct Question<'a> {
     id: Option<Value>,
     #[serde(alias = "body")]
     question: Vec<Wording>,
-    answers: Vec<Value>,
+    /// Parsed one question at a time: as a tree they take twenty times their size.
+    #[serde(borrow)]
+    answers: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +40,10 @@ pub fn items(json: &str, language: &str, warnings: &mut Vec<String>) -> Result<V
             wording.string.filter(|string| is_wanted && !string.trim().is_empty())
         });
         let Some(question) = wordings.next() else { continue };
-        let answer = all_values(&answers).with_context(|| format!("`{question:.100}`"))?;
+        let answers =
+            serde_json::from_str::<Vec<_>>(answers.get()).context("it has no list of answers");
+        let answer = answers.and_then(|answers| all_values(&answers));
+        let answer = answer.with_context(|| format!("`{question:.100}`"))?;
         let (id, answer) = (id.map(text).unwrap_or_default(), serde_json::to_string(&answer)?);
         items.push(Item { id, question, answer, ..Item::default() });
     }

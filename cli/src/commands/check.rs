@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use smial_catalog::{Benchmark, Description, File, Kind, Parameter, System};
+use smial_catalog::{Benchmark, Catalog, Description, File, Kind, Parameter, System};
 
 use crate::failure::{Failure, Result};
 use crate::output::{Output, Table, text};
@@ -18,9 +18,9 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self, output: Output) -> Result<()> {
-        let mut refused = Vec::new();
+        let (catalog, mut refused) = (builtins::catalog()?, Vec::new());
         for path in &self.files {
-            match read(path) {
+            match read(&catalog, path) {
                 Ok(file) => output.print(|| to_json(path, &file), || to_text(path, &file))?,
                 Err(failure) => refused.push(failure),
             }
@@ -31,15 +31,14 @@ impl Check {
     }
 }
 
-fn read(path: &Path) -> Result<File> {
-    let catalog = builtins::catalog()?;
+fn read(catalog: &Catalog, path: &Path) -> Result<File> {
     let is_named = |description: &Description| path.as_os_str() == &*description.name;
     let builtin = File {
         benchmarks: catalog.benchmarks().filter(|it| is_named(it)).cloned().collect(),
         systems: catalog.systems().filter(|it| is_named(it)).cloned().collect(),
         warnings: Vec::new(),
     };
-    if builtin == File::default() { Ok(source::read(path)?.0) } else { Ok(builtin) }
+    if builtin == File::default() { Ok(source::read_with(catalog, path)?.0) } else { Ok(builtin) }
 }
 
 fn to_json(path: &Path, file: &File) -> Value {

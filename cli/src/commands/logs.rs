@@ -1,9 +1,10 @@
 //! `smial logs`
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{BufRead, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
@@ -79,19 +80,24 @@ impl Logs {
     }
 
     async fn print(&self, output: Output) -> Result<()> {
-        let only_one = self.component.is_some();
-        let is_wanted = |line: &String| self.grep.as_ref().is_none_or(|it| it.is_match(line));
-        let print = |component: &str, lines: Vec<String>| {
-            let mut printed = String::new();
-            for line in lines.into_iter().filter(is_wanted) {
-                printed += &match (output.json, only_one) {
-                    (true, _) => json!({ "component": component, "line": line }).to_string(),
-                    (false, false) => text::harmless(&format!("{component} | {line}")),
-                    (false, true) => text::harmless(&line),
-                };
-                printed.push('\n');
-            }
-            std::io::stdout().write_all(printed.as_bytes())
+        let print = |component: &str, lines: &mut Lines, data: &[u8]| {
+            let (start, end) = match (output.json, self.component.is_some()) {
+                (true, _) => (format!(r#"{{"component":{},"line":"#, json!(component)), "}\n"),
+                (false, false) => (text::harmless(&format!("{component} | ")), "\n"),
+                (false, true) => (String::new(), "\n"),
+            };
+            let mut printed = Vec::new();
+            lines.add(data, |line| {
+                if self.grep.as_ref().is_none_or(|it| it.is_match(line)) {
+                    printed.extend(start.as_bytes());
+                    match output.json {
+                        true => serde_json::to_writer(&mut printed, line).expect("text is JSON"),
+                        false => printed.extend(text::harmless(line).as_bytes()),
+                    }
+                    printed.extend(end.as_bytes());
+                }
+            });
+            std::io::stdout().write_all(&printed)
         };
         let mut logs = BTreeMap::<String, Lines>::new();
         Platform::with(Need::Results, async |platform| {
@@ -99,14 +105,14 @@ impl Logs {
             let request = self.request(platform);
             let mut pieces = platform.client.logs(request).await?.into_inner();
             while let Some(piece) = pieces.message().await? {
-                let lines = logs.entry(piece.component.clone()).or_default().add(&piece.data);
-                print(&piece.component, lines)?;
+                let lines = logs.entry(piece.component.clone()).or_default();
+                print(&piece.component, lines, &piece.data)?;
             }
             Ok(())
         })
         .await?;
         for (component, mut lines) in logs.into_iter().filter(|(_, it)| !it.partial.is_empty()) {
-            print(&component, lines.add(b"\n"))?;
+            print(&component, &mut lines, b"\n")?;
         }
         Ok(())
     }
@@ -126,21 +132,20 @@ impl Lines {
         self.repeated_bytes = self.taken_bytes;
     }
 
-    /// The lines that `data` completes.
-    fn add(&mut self, data: &[u8]) -> Vec<String> {
-        let (repeated, data) = data.split_at(self.repeated_bytes.min(data.len()));
+    /// Hands on the lines that `data` completes.
+    fn add(&mut self, data: &[u8], mut take: impl FnMut(&str)) {
+        let (repeated, mut data) = data.split_at(self.repeated_bytes.min(data.len()));
         self.repeated_bytes -= repeated.len();
         self.taken_bytes += data.len();
-        let mut lines = Vec::new();
-        for piece in data.split_inclusive(|byte| *byte == b'\n') {
-            self.partial.extend_from_slice(piece);
-            if piece.ends_with(b"\n") || self.partial.len() >= MAX_LINE_BYTES {
-                let line = String::from_utf8_lossy(&self.partial);
-                lines.push(line.trim_end_matches(['\r', '\n']).to_owned());
+        while data.read_until(b'\n', &mut self.partial).is_ok_and(|bytes| bytes > 0) {
+            if self.partial.ends_with(b"\n") || self.partial.len() >= MAX_LINE_BYTES {
+                // Checking is several times quicker than mending.
+                let line = str::from_utf8(&self.partial)
+                    .map_or_else(|_| String::from_utf8_lossy(&self.partial), Cow::from);
+                take(line.trim_end_matches(['\r', '\n']));
                 self.partial.clear();
             }
         }
-        lines
     }
 }
 
@@ -152,10 +157,11 @@ mod tests {
     fn lines_survive_any_cut_and_a_second_start() {
         let log = "één\r\n\ntwo\n".as_bytes();
         for cut in 0..=log.len() {
-            let mut lines = Lines::default();
-            let mut seen = lines.add(&log[..cut]);
+            let (mut lines, mut seen) = (Lines::default(), Vec::new());
+            let mut take = |line: &str| seen.push(line.to_owned());
+            lines.add(&log[..cut], &mut take);
             lines.rewind();
-            seen.extend(log.chunks(3).flat_map(|piece| lines.add(piece)));
+            log.chunks(3).for_each(|piece| lines.add(piece, &mut take));
             assert_eq!(seen, ["één", "", "two"], "cut at {cut}");
         }
     }

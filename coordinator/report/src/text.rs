@@ -9,6 +9,10 @@ pub const ABSENT: &str = "-";
 
 /// Spells out what could move the cursor, recolour the screen, reorder a line or break XML.
 pub fn harmless(text: &str) -> String {
+    // Without an early exit, this looks at many bytes at once.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut harmless = String::with_capacity(text.len());
     for character in text.chars() {
         let is_odd = matches!(

@@ -7,7 +7,7 @@ use crate::histogram::{self, Precision};
 use crate::tally::{self, Alike};
 
 /// The most labels that a summary lists. It keeps those that sort first.
-pub const MAX_LABELS: usize = 100_000;
+pub const MAX_LABELS: usize = 10_000;
 
 /// The most periods in a summary. They start at one second, and double until the run fits.
 pub const MAX_PERIODS: u64 = 1_000;

@@ -1,5 +1,6 @@
 //! Turns systems and sweeps into the configurations of a series.
 
+use std::collections::HashSet;
 use std::str::FromStr;
 
 use smial_catalog::{Catalog, System};
@@ -76,15 +77,14 @@ pub fn steps(
         points = points.iter().flat_map(|point| values.iter().map(|it| with(point, it))).collect();
     }
 
-    let (template, mut steps) = (options.template()?, Vec::new());
+    let (template, mut steps, mut seen) = (options.template()?, Vec::new(), HashSet::new());
     for [given, for_systems] in &points {
         for system in &systems {
             // A system's parameter goes to those that have it. If none has, each refuses it.
             let mut own = for_systems.clone();
             own.retain(|(name, _)| has(&system.0, name) || !any_has(name));
-            let step = Step::new(catalog, (&benchmark, given), (system, &own), &template)?;
-            if !steps.iter().rev().any(|it: &Step| it.request == step.request) {
-                steps.push(step);
+            if seen.insert((&system.0.name, given, own.clone())) {
+                steps.push(Step::new(catalog, (&benchmark, given), (system, &own), &template)?);
             }
         }
     }
