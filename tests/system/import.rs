@@ -38,6 +38,44 @@ fn an_imported_suite_sends_what_iguana_would() {
     assert!(refusal.contains("old.yml:2") && refusal.contains("IGUANA 3"), "{refusal}");
 }
 
+fn write_benchmark(sandbox: &Sandbox, queries: &[&str]) {
+    let queries = queries.iter().map(|name| json!({"name": name, "queryString": "ASK {}"}));
+    let datasets = json!([{"name": "a", "templateRef": "absent"}]);
+    let benchmark = json!({
+        "apiVersion": "kobe.semagrow.org/v1alpha1", "kind": "Benchmark", "metadata": {"name": "b"},
+        "spec": {"datasets": datasets, "queries": Vec::from_iter(queries)},
+    });
+    sandbox.write("benchmark.yaml", benchmark.to_string());
+}
+
+#[test]
+fn a_query_that_has_left_its_benchmark_does_not_stay_behind_to_be_run() {
+    let sandbox = Sandbox::new();
+    write_benchmark(&sandbox, &["kept", "dropped"]);
+    for _ in 0..2 {
+        sandbox.json("import benchmark.yaml");
+    }
+    write_benchmark(&sandbox, &["kept"]);
+    let refusal = sandbox.run("import benchmark.yaml").expect_code(2).stderr;
+    assert!(refusal.contains("b-queries/dropped.rq"), "{refusal}");
+}
+
+#[test]
+fn one_invalid_file_keeps_those_of_every_kind_from_being_imported() {
+    let (elsewhere, sandbox) = (Sandbox::new(), Sandbox::new());
+    elsewhere.json("run loadtest echo -p tasks=1");
+    sandbox.write("results.ttl", elsewhere.run("export 1 --format turtle").expect_code(0).stdout);
+    write_benchmark(&sandbox, &["q"]);
+    sandbox.write("bad.yml", "tasks: []");
+    sandbox.write("bad.ttl", "@prefix broken");
+    for files in ["results.ttl bad.yml", "benchmark.yaml bad.ttl"] {
+        sandbox.run(&format!("import {files}")).expect_code(2);
+    }
+    assert!(!sandbox.path().join("b.toml").exists());
+    let imported = sandbox.run("import results.ttl benchmark.yaml --json").expect_code(0).objects();
+    assert_eq!(json!([imported[0]["added"], imported[1]["files"][1]]), json!([true, "./b.toml"]));
+}
+
 #[test]
 fn every_valid_sample_imports_and_every_other_is_refused_at_its_line() {
     let Some(samples) = std::env::var_os("SMIAL_SAMPLES").map(PathBuf::from) else {

@@ -1,5 +1,6 @@
 //! Writes converted descriptions, and says how to run them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -11,20 +12,33 @@ use crate::builtins;
 use crate::failure::{Failure, Result};
 use crate::output::{Output, text};
 
-/// Writes nothing unless every description is valid, and no file would be replaced by another text.
-pub fn write(folder: &Path, conversion: Conversion, output: Output) -> Result<()> {
-    let Conversion { files, runs, left_out } = conversion;
+/// Every description must be valid, and no file be replaced by another text.
+pub fn check(folder: &Path, conversion: &Conversion) -> Result<()> {
     let catalog = builtins::catalog()?;
-    let files: Vec<_> = files.into_iter().map(|(name, text)| (folder.join(name), text)).collect();
+    let files = conversion.files.iter().map(|(name, text)| (folder.join(name), text));
+    let files: BTreeMap<_, _> = files.collect();
+    let in_the_way = |path: &Path| {
+        Err(Failure::Usage(format!("{} exists; name another folder with -o", path.display())))
+    };
     for (path, text) in &files {
         if path.extension().is_some_and(|it| it == "toml") {
             catalog.parse(&path.display().to_string(), text, path.parent())?;
         }
         if path.exists() && fs::read(path).ok().as_deref() != Some(text.as_bytes()) {
-            let path = path.display();
-            return Err(Failure::Usage(format!("{path} exists; name another folder with -o")));
+            return in_the_way(path);
         }
     }
+    // A query that an earlier import left in a benchmark's folder would be run with the others.
+    let inner = files.keys().filter_map(|path| path.parent()).filter(|parent| *parent != folder);
+    let present = BTreeSet::from_iter(inner).into_iter().flat_map(fs::read_dir).flatten().flatten();
+    let mut queries =
+        present.map(|it| it.path()).filter(|it| it.extension() == Some("rq".as_ref()));
+    queries.find(|path| !files.contains_key(path)).map_or(Ok(()), |path| in_the_way(&path))
+}
+
+pub fn write(folder: &Path, conversion: Conversion, output: Output) -> Result<()> {
+    let Conversion { files, runs, left_out } = conversion;
+    let files: Vec<_> = files.into_iter().map(|(name, text)| (folder.join(name), text)).collect();
     for (path, text) in &files {
         (path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text)))
             .with_context(|| format!("cannot write {}", path.display()))?;

@@ -57,24 +57,28 @@ impl Import {
         for path in &self.files {
             kinds.entry(Kind::of(&head(path)?)).or_default().push(path.as_path());
         }
-        for (kind, files) in kinds {
-            match kind {
-                Kind::Results => results::import(&files, output).await?,
-                Kind::Ruben => folder::write(&self.output, from_ruben(&files)?, output)?,
-                Kind::Yaml => folder::write(&self.output, from_yaml(&files)?, output)?,
-            }
+        // Nothing is stored or written until every file has proved sound.
+        let of = |kind| kinds.get(&kind).map_or(&[][..], Vec::as_slice);
+        let mut conversion = from_yaml(of(Kind::Yaml))?;
+        add_ruben(&mut conversion, of(Kind::Ruben))?;
+        folder::check(&self.output, &conversion)?;
+        if let Some(files) = kinds.get(&Kind::Results) {
+            results::import(files, output).await?;
+        }
+        if !conversion.files.is_empty() {
+            folder::write(&self.output, conversion, output)?;
         }
         Ok(())
     }
 }
 
-fn from_ruben(paths: &[&Path]) -> Result<Conversion> {
-    let (catalog, mut conversion) = (crate::builtins::catalog()?, Conversion::default());
+fn add_ruben(conversion: &mut Conversion, paths: &[&Path]) -> Result<()> {
+    let catalog = crate::builtins::catalog()?;
     for path in paths {
         let added = conversion.add_ruben(&catalog, path, &smial_catalog::File::read_text(path)?);
         added.map_err(|error| Failure::Usage(format!("{error:#}")))?;
     }
-    Ok(conversion)
+    Ok(())
 }
 
 fn from_yaml(paths: &[&Path]) -> Result<Conversion> {
