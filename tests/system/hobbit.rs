@@ -76,6 +76,11 @@ fn on_one_node(image: impl FnOnce(&Sandbox) -> Image) -> Option<(Sandbox, [Impor
     Some((sandbox, images))
 }
 
+/// A sandbox with `benchmark.ttl` and `system.ttl`.
+pub fn with_python_images() -> Option<(Sandbox, [Imported; 2])> {
+    on_one_node(|_| python())
+}
+
 /// The benchmark has seen each of its 200 tasks with its response, and every tenth was wrong.
 #[track_caller]
 fn assert_evaluated(experiment: &Value) {
@@ -92,7 +97,7 @@ fn assert_complete(experiment: &Value) {
 
 #[test]
 fn python_images_run_from_their_metadata_to_a_result() {
-    let Some((sandbox, _images)) = on_one_node(|_| python()) else { return };
+    let Some((sandbox, _images)) = with_python_images() else { return };
     let experiment = sandbox.json(RUN);
     assert_complete(&experiment);
     assert!(kpi(&experiment, "systemCpuMs") > 0.0);
@@ -112,7 +117,7 @@ fn python_images_run_from_their_metadata_to_a_result() {
 
 #[test]
 fn a_system_can_neither_pry_nor_forge_and_crashes_have_their_kind() {
-    let Some((sandbox, _images)) = on_one_node(|_| python()) else { return };
+    let Some((sandbox, _images)) = with_python_images() else { return };
     let experiment = sandbox.json(&format!("{RUN} -p twist=nosySystem"));
     assert_complete(&experiment);
     let warnings = experiment["warnings"].to_string();
@@ -169,7 +174,7 @@ fn both_sets_run_on_two_nodes() {
 /// `SMIAL_HOBBIT_RUNS` sets how many.
 #[test]
 fn runs_with_random_delays_lose_no_message() {
-    let Some((sandbox, _images)) = on_one_node(|_| python()) else { return };
+    let Some((sandbox, _images)) = with_python_images() else { return };
     for run in 1..=std::env::var("SMIAL_HOBBIT_RUNS").map_or(2, |runs| runs.parse().unwrap()) {
         let twist = ["none", "oneByOne", "expectedFirst"][run % 3];
         assert_complete(
