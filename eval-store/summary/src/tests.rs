@@ -169,7 +169,7 @@ fn the_labels_that_sort_first_are_listed() {
     let whole = summarise(rows.iter().copied());
     assert_eq!(
         whole.labels.last_key_value().map(|(label, tally)| (&**label, tally.answered)),
-        Some(("099999", 2))
+        Some(("009999", 2))
     );
     assert_eq!(whole.unlisted_label_tasks, 20);
     assert!(summarise_in_shards(&rows, 3) == whole);
