@@ -83,13 +83,24 @@ async def _serve_in_loop(
 
     # The loop holds its tasks only weakly.
     running: set[asyncio.Task[object]] = set()
-    arrivals = system.accept(at_once)
-    while tasks := await asyncio.to_thread(arrivals.receive):
-        for task in tasks:
+    arrivals, loop, is_open = system.accept(at_once), asyncio.get_running_loop(), True
+
+    def start(tasks: list[Pending]) -> None:
+        for task in tasks if is_open else ():
             started = asyncio.create_task(answer(task.request))
             running.add(started)
             started.add_done_callback(running.discard)
             started.add_done_callback(partial(_settle, task))
+
+    # A thread that never waits for the loop lets each turn of it start all that has come.
+    def receive() -> None:
+        while is_open and (tasks := arrivals.receive()):
+            loop.call_soon_threadsafe(start, tasks)
+
+    try:
+        await asyncio.to_thread(receive)
+    finally:
+        is_open = False
     await asyncio.to_thread(arrivals.finish)
 
 

@@ -90,6 +90,16 @@ class SystemTest(ExperimentTest):
         cause = self.load("smial.system(lambda task: sys.exit(5)).serve()", 3)["cause"]
         self.assertEqual(cause["party"], "system")
 
+    def test_exiting_in_a_coroutine_ends_the_experiment(self):
+        system = """
+            @smial.system
+            async def answer(task):
+                return task.body if task.id != 100 else sys.exit(5)
+
+            answer.serve()
+        """
+        self.assertIn("code 5", self.load(system, 10_000)["cause"]["message"])
+
     def test_a_handler_can_be_called_without_an_experiment(self):
         double = smial.system(lambda task: task.json()["n"] * 2)
         self.assertEqual(double(smial.Request({"n": 4})), 8)
