@@ -98,7 +98,10 @@ class Bench:
             wall_s = time.monotonic() - start
         if done.returncode in GIVEN_UP and wall_s >= self.patience_s:
             raise TimeoutError
-        assert done.returncode == 0, f"{line:.200}: {done.stderr.decode()[-2000:]}"
+        if done.returncode:
+            with output.open(errors="replace") as printed:
+                why = done.stderr.decode()[-1000:] or printed.read(1500)
+            raise AssertionError(f"{line:.200}: {why}")
         user_s, system_s, peak_kib = usage.read_text().split()
         self.cost.add(wall_s, float(user_s) + float(system_s), int(peak_kib))
         return output
