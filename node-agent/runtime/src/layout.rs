@@ -4,7 +4,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use smial_grpc::{Assignment, Component, Container, Launch, Member};
@@ -104,10 +104,15 @@ impl Layout {
         };
         let components = (0..).zip(&run.components).filter(|(_, component)| is_open(component));
         // The system must not draw to itself what the benchmark sends to one of its own.
+        let own = run.components.iter().filter(|it| it.side() == Side::Benchmark);
+        let launches = launches(run, Side::Benchmark).chain(own.clone().flat_map(|it| &it.launch));
+        let names = launches.flat_map(|launch| &launch.aliases).chain(own.map(|it| &it.name));
+        let names: BTreeSet<_> = names.map(|name| name.to_lowercase()).collect();
         let is_benchmarks = |alias: &str| {
-            let mut own = launches(run, Side::Benchmark).flat_map(|launch| &launch.aliases);
-            alias.to_lowercase().starts_with(Side::Benchmark.name())
-                || own.any(|it| it.eq_ignore_ascii_case(alias))
+            let alias = alias.to_lowercase();
+            alias.starts_with(Side::Benchmark.name())
+                || alias == "localhost"
+                || names.contains(&alias)
         };
         let mut addresses = BTreeMap::new();
         for (place, component) in components {

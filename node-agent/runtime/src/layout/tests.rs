@@ -116,9 +116,16 @@ fn subnets_stay_clear_of_the_broadcast_block() {
 
 #[test]
 fn the_system_cannot_take_a_name_of_the_benchmarks() {
-    let aliases = ["db", "Gold", "BENCHMARK-judge-1"].map(String::from).into();
+    let aliases =
+        ["db", "Gold", "BENCHMARK-judge-1", "localhost", "Child-3", "KEY"].map(String::from).into();
     let mut run = run(&["127.0.0.1"], &Launch { aliases, ..image(&[]) });
     run.roles[0].launch.as_mut().unwrap().aliases.push("gold".into());
+    // As a conductor starts them: with a name and aliases that no role has.
+    let launch = Some(Launch { aliases: vec!["key".into()], ..Launch::default() });
+    run.components.push(Component { name: "child-3".into(), launch, ..run.components[0].clone() });
     let addresses = layouts(&run)[0].addresses(&run, Side::Benchmark);
-    assert_eq!(Vec::from_iter(addresses.keys()), ["benchmark-0", "db", "system-0"]);
+    assert_eq!(
+        Vec::from_iter(addresses.keys()),
+        ["benchmark-0", "child-3", "db", "key", "system-0"]
+    );
 }
