@@ -68,7 +68,7 @@ def series(bench: Bench) -> None:
             f"run loadtest echo --sweep tasks={','.join(map(str, sizes))}"
         )
         assert [it["kpis"]["tasks_correct"] for it in runs] == sizes
-    count = bench.size(500)
+    count = bench.size(200)
     size = f"{count:,} queued"
     with serve(bench) as server:
         with server.step("`run --detach --repeat`", size):

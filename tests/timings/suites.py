@@ -99,7 +99,7 @@ def extraction(bench: Bench) -> None:
 
 
 def http(bench: Bench) -> None:
-    rows, kinds = bench.size(20_000), bench.size(500)
+    rows, kinds = bench.size(10_000), bench.size(500)
     request = '[[request]]\nname = "{0}"\npath = "/?say={0}"\n'
     bench.write("rows.csv", ["id,name\n", *(f"{it},n{it}\n" for it in range(rows))])
     checked = 'data = "rows.csv"\njson = { "" = "{{id}}" }\n'
