@@ -35,6 +35,32 @@ pub struct AnswerReader {
     precision: Option<Precision>,
 }
 
+/// Digests only the variables that a query's text has.
+struct OfQuery<'a> {
+    text: &'a str,
+    known: Vec<String>,
+    digest: Digest,
+}
+
+impl Sink for OfQuery<'_> {
+    fn bind(&mut self, variable: &str, term: Term<'_>) -> Result<(), Error> {
+        if !self.known.iter().any(|known| known == variable) {
+            let is_named =
+                ['?', '$'].iter().any(|it| self.text.contains(&format!("{it}{variable}")));
+            // Virtuoso names an unnamed column `callret-0`.
+            if !is_named && !variable.contains('-') {
+                return Err(Error::Malformed(format!("its query has no variable ?{variable:.80}")));
+            }
+            self.known.push(variable.to_owned());
+        }
+        self.digest.bind(variable, term)
+    }
+
+    fn end_row(&mut self) {
+        self.digest.end_row();
+    }
+}
+
 impl AnswerReader {
     pub fn new(query: &Query, precision: Option<Precision>) -> Self {
         Self { form: query.form, limit: syntax::limit(query.held_text()), precision }
@@ -51,6 +77,24 @@ impl AnswerReader {
         let sink = digest.as_mut().map(|digest| digest as &mut dyn Sink);
         let rows = self.count(format, author, source, sink).await?;
         Ok(Answer { rows, digest: digest.map(|digest| digest.value()) })
+    }
+
+    /// Reads a file with the results of `query`. A column that the query lacks is the file's fault,
+    /// and must not make every store look wrong.
+    pub async fn parse_expected(
+        &self,
+        query: &Query,
+        format: Format,
+        file: impl AsyncRead + Unpin,
+    ) -> Result<Answer, Error> {
+        let text = query.held_text();
+        let is_select = self.form == Form::Select && !text.is_empty();
+        let Some(precision) = self.precision.filter(|_| is_select) else {
+            return self.parse(format, Author::Person, file).await;
+        };
+        let mut sink = OfQuery { text, known: Vec::new(), digest: Digest::new(precision) };
+        let rows = self.count(format, Author::Person, file, Some(&mut sink)).await?;
+        Ok(Answer { rows, digest: Some(sink.digest.value()) })
     }
 
     async fn count(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use smial_driver::{extension, read_text};
-use smial_sparql_results::{Author, Format, Precision};
+use smial_sparql_results::{Format, Precision};
 
 use crate::answer::{Answer, AnswerReader};
 use crate::endpoint::Endpoint;
@@ -99,7 +99,7 @@ impl Check {
             if format == Format::Csv { precision.and(Some(Precision::Text)) } else { precision };
         let read = async {
             let file = tokio::fs::File::open(path).await?;
-            AnswerReader::new(query, precision).parse(format, Author::Person, file).await
+            AnswerReader::new(query, precision).parse_expected(query, format, file).await
         };
         Ok(Self { precision, answer: read.await.with_context(|| path.display().to_string())? })
     }
@@ -138,5 +138,21 @@ mod tests {
     #[test]
     fn fuzzed_row_counts_are_read_or_refused() {
         smial_ordeals::fuzz_text(300, "Name;note;rows\r\n\"a\";é;12.0\r\nb;;TRUE", row_counts);
+    }
+
+    #[test]
+    fn a_column_that_the_query_lacks_is_the_files_fault() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let check = |csv: &str| {
+            std::fs::write(&file, csv).unwrap();
+            let query = Query::new("q", "SELECT ?a $b { ?a ?p $b }");
+            let expected = Expected::File(file.path().into(), Format::Csv);
+            let check = Check::from_expected(&query, &expected, Some(Precision::Terms));
+            smial_driver::runtime().unwrap().block_on(check).map_err(|it| format!("{it:#}"))
+        };
+        assert_eq!(check("a,b\n1,2").unwrap(), check("b,a\n2,1").unwrap());
+        assert_ne!(check("a,b\n1,2").unwrap(), check("a,b\n2,1").unwrap());
+        assert!(check("A,b\n1,2").unwrap_err().ends_with("its query has no variable ?A"));
+        assert!(check("a,b,note\n1,2,x").unwrap_err().ends_with("no variable ?note"));
     }
 }
