@@ -54,6 +54,8 @@ impl Catalog {
         text: &str,
         directory: Option<&Path>,
     ) -> Result<File, ReadError> {
+        // A string of several lines must not depend on the editor that saved it.
+        let text = &text.replace("\r\n", "\n");
         parse(self, text, directory)
             .map_err(|Fault { message, span }| ReadError::at(origin, text, message, span))
     }

@@ -100,7 +100,7 @@ impl<'a> Entry<'a> {
     pub fn text(self) -> Result<String> {
         match self.value.get_ref().as_str() {
             Some(text) if text.contains('\0') => Err(self.fault("must not hold a NUL character")),
-            Some(text) => Ok(text.replace("\r\n", "\n")),
+            Some(text) => Ok(text.to_owned()),
             None => Err(self.must_be("a string")),
         }
     }

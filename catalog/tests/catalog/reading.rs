@@ -75,6 +75,9 @@ fn the_model_survives_json() {
 fn a_file_saved_on_windows_reads_the_same() {
     let windows = format!("\u{feff}{}", FULL.trim().replace('\n', "\r\n"));
     assert_eq!(read(&windows).unwrap(), read(FULL).unwrap());
+    let spelled = read("[system]\r\nname = 'a'\r\ncommand = [\"\"\"a\r\nb\\r\\n\"\"\"]").unwrap();
+    let command = smial_catalog::Program::Command(vec!["a\nb\r\n".into()]);
+    assert_eq!(spelled.systems[0].roles["main"].program, command);
 }
 
 #[test]

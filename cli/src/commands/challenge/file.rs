@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use smial_catalog::{File, Kind, is_url};
 use smial_grpc::{ChallengeDefinition, ChallengeTask, Counting, EntryKind, PracticeSplit, Setting};
+use toml::value::{Datetime, Offset};
 use toml::{Table, Value};
 
 use crate::commands::queueing::start_time;
@@ -73,8 +74,7 @@ pub async fn read(path: &Path, platform: &mut Platform) -> Result<ChallengeDefin
 fn parse(toml: &str) -> std::result::Result<ChallengeDefinition, String> {
     let written: Written =
         toml::from_str(&toml.replace("\r\n", "\n")).map_err(|it| it.to_string())?;
-    let date =
-        |key: &str, value: &Value| start_time(&text(value)).map_err(|why| format!("`{key}` {why}"));
+    let date = |key: &str, value: &Value| unix_ms(value).map_err(|why| format!("`{key}` {why}"));
     let duration = |key: &str, value: &Value| {
         milliseconds(&text(value)).map_err(|why| format!("`{key}` {why}"))
     };
@@ -137,6 +137,15 @@ async fn upload_files(
     Ok(())
 }
 
+fn unix_ms(date: &Value) -> std::result::Result<u64, &'static str> {
+    let Value::Datetime(time @ Datetime { offset: Some(Offset::Custom { minutes }), .. }) = *date
+    else {
+        return start_time(&text(date));
+    };
+    let local = start_time(&Datetime { offset: Some(Offset::Z), ..time }.to_string())?;
+    Ok(local.saturating_add_signed(i64::from(minutes) * -60_000))
+}
+
 fn settings(table: Table) -> Vec<Setting> {
     table.into_iter().map(|(name, value)| Setting { name, text: text(&value) }).collect()
 }
@@ -160,9 +169,11 @@ mod tests {
         parameters = { rate = 1.5 }\npractice = { gold = 'a.csv' }\n";
 
     #[test]
-    fn a_file_from_windows_is_the_same_challenge() {
+    fn a_file_from_windows_or_another_time_zone_is_the_same_challenge() {
         let definition = parse(SOUND).unwrap();
         assert_eq!(definition.execution_unix_ms, 1_903_910_400_000);
+        let in_delhi = SOUND.replace("02T00:00:00Z", "02T05:30:00+05:30");
+        assert_eq!(parse(&in_delhi).unwrap(), definition);
         assert_eq!(definition.tasks[0].parameters[0].text, "1.5");
         assert_eq!(parse(&format!("\u{feff}{}", SOUND.replace('\n', "\r\n"))), Ok(definition));
     }
