@@ -126,6 +126,12 @@ impl Dialect for Sql {
     }
 
     fn rules(&self, program: &Program, given: &Given) -> Result<String, Failure> {
+        let mut tables = IndexMap::new();
+        for name in program.predicates().into_keys() {
+            if let Some(other) = tables.insert(name.to_ascii_lowercase(), name) {
+                return Err(unsupported(format!("SQL cannot tell `{other}` from `{name}`")));
+            }
+        }
         let mut text: String = given.iter().map(|(name, arity)| indexes(name, *arity)).collect();
         for component in program.components()? {
             let (query, name) = (definition(&component)?, component.predicates[0]);
@@ -158,5 +164,21 @@ impl Dialect for Sql {
             Command::Memory => ".shell grep VmHWM /proc/$PPID/status".to_owned(),
         };
         statement + "\n.print done"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use smial_datalog::Facts;
+
+    use super::*;
+
+    #[test]
+    fn predicates_that_differ_only_in_case_are_unsupported() {
+        let mut program = Program::default();
+        program.read("test", "isA(X) :- isa(X).", &mut Facts::default()).unwrap();
+        let sql = Sql(Manner { materialise: true, is_tuned: false });
+        let failure = sql.rules(&program, &Given::new()).unwrap_err();
+        assert!(format!("{failure:?}").contains("SQL cannot tell `isa` from `isA`"));
     }
 }
