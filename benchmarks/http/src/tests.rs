@@ -150,3 +150,20 @@ fn fuzzed_scenarios_data_and_phases_are_read_or_refused() {
     assert!(read(&format!("json.'/a' = {}", nested("[", "", "]")), ("a.csv", csv)).is_err());
     assert!(of_lines(&nested("{\"id\":", "1", "}")).is_err());
 }
+
+#[test]
+fn fuzzed_headers_and_credentials_are_read_or_refused_without_being_quoted() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (parameter, sound) in [
+        ("headers_file", "# é\r\nX-Key: hunter2\r\nAccept: */*"),
+        ("credentials_file", "me:hunter2\n"),
+    ] {
+        let parameters = serde_json::json!({ parameter: file.path() });
+        let parameters: smial_driver::AccessParameters =
+            serde_json::from_value(parameters).unwrap();
+        smial_ordeals::fuzz(300, sound.as_bytes(), |bytes| {
+            std::fs::write(&file, bytes).unwrap();
+            parameters.resolve().inspect_err(|it| assert!(!format!("{it:#}").contains("hunter2")))
+        });
+    }
+}

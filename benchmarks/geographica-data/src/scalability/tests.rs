@@ -81,3 +81,8 @@ fn entities_in_rdf_xml_may_stand_for_namespaces_but_not_multiply() {
     let error = format!("{:#}", copy(&String::from_iter(doubling)).unwrap_err());
     assert!(error.contains("x.owl: an XML entity must be plain text"), "{error}");
 }
+
+#[test]
+fn fuzzed_sizes_are_read_or_refused() {
+    smial_ordeals::fuzz_text(1000, "10k, 2000,100M", |list| Step::of_sizes(list, 1));
+}
