@@ -6,10 +6,9 @@ use smial_transport::{
 };
 
 use crate::StoreError;
-use crate::database::Database;
 use crate::format::{Measured, Strings};
 use crate::join::Joined;
-use crate::parts::PartReader;
+use crate::parts::{PartReader, Stored};
 
 /// What a run of records can cost in a batch's integer columns.
 const RUN_BYTES: usize = 32;
@@ -50,7 +49,7 @@ impl Assembler {
     }
 
     /// Adds as many of the records as fit in the batch, and gives their number: 0 if it is full.
-    pub fn push(&mut self, database: &Database, joined: &Joined<'_>) -> Result<usize, StoreError> {
+    pub fn push(&mut self, stored: &Stored, joined: &Joined<'_>) -> Result<usize, StoreError> {
         let (task, response) = (joined.task.span, joined.response.map(|response| response.span));
         let (payloads, details) = (self.depth >= Depth::Payloads, self.depth >= Depth::Details);
         let response_skip = joined.response.map_or(0, |response| response.skip);
@@ -77,7 +76,7 @@ impl Assembler {
         for (column, (strings, skip)) in draft.strings.iter_mut().zip(strings) {
             column.push(strings, count);
             if let Some(strings) = strings {
-                self.reader.read(database, strings, (skip, count), &mut column.data)?;
+                self.reader.read(stored, strings, (skip, count), &mut column.data)?;
             }
         }
         draft.push_measures(measures);

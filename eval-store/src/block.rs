@@ -10,7 +10,7 @@ pub(crate) const BLOCK_IDS: usize = 4096;
 const SHORTEST_SLICE: usize = 64;
 
 /// Consecutive integer IDs, or the text IDs with one hash.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Block {
     Numbers(u64),
     Text(u64),

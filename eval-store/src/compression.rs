@@ -20,7 +20,7 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    /// The `first` part of `len` bytes, compressed, if the rest should be too.
+    /// The `first` part of `len` bytes, compressed; or `None` if all should stay as they are.
     pub fn try_part(
         &mut self,
         first: &[u8],
@@ -59,7 +59,7 @@ impl Allowance {
         self.seconds > 0.0
     }
 
-    pub fn compress(&mut self, part: &[u8]) -> Vec<u8> {
+    fn compress(&mut self, part: &[u8]) -> Vec<u8> {
         let start = Instant::now();
         let compressed = compress_prepend_size(part);
         self.seconds -= start.elapsed().as_secs_f64();

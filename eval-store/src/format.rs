@@ -1,9 +1,9 @@
-//! What a shard's database holds.
+//! What a shard holds: a file of payloads, in parts, and a database.
 //!
-//! | Family | Key | Value |
-//! |---|---|---|
-//! | spans | `n` or `t`, block, side, sequence number | [`Span`]s, each after its length |
-//! | parts | part number | up to [`PART_BYTES`] of payloads |
+//! | Key | Value |
+//! |---|---|
+//! | `i`, part number | A [`Part`] |
+//! | `n` or `t`, block, side, sequence number | [`Span`]s, each after its length |
 //!
 //! One scan of the spans thus meets each block's tasks, then its deliveries, then its responses, each in order
 //! of arrival, and reads no payloads but the smallest.
@@ -22,29 +22,15 @@ pub(crate) const INLINE_BYTES: usize = 1 << 10;
 
 pub(crate) const DIGEST_BYTES: usize = size_of::<u128>();
 
+pub(crate) const PAYLOAD_FILE: &str = "PAYLOADS";
+
+/// Sorts before the spans, so that their scan never meets it.
+const INDEX: u8 = b'i';
 const NUMBERS: u8 = b'n';
 const TEXT: u8 = b't';
 
-/// The column families.
-#[derive(Clone, Copy)]
-pub(crate) enum Family {
-    Spans,
-    Parts,
-}
-
-impl Family {
-    pub const ALL: [Self; 2] = [Self::Spans, Self::Parts];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Spans => rocksdb::DEFAULT_COLUMN_FAMILY_NAME,
-            Self::Parts => "parts",
-        }
-    }
-}
-
 /// The three sides of a record, which arrive apart.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Side {
     Task,
     Delivery,
@@ -81,8 +67,25 @@ pub(crate) fn parse_spans_key(key: &[u8]) -> Result<(Block, Side), StoreError> {
     parse().ok_or_else(|| StoreError::damaged("a key has an unknown form"))
 }
 
-pub(crate) fn part_key(number: u64) -> [u8; 8] {
-    number.to_be_bytes()
+pub(crate) fn part_key(number: u64) -> [u8; 9] {
+    let mut key = [INDEX; 9];
+    key[1..].copy_from_slice(&number.to_be_bytes());
+    key
+}
+
+/// Where up to [`PART_BYTES`] of payloads lie in the file.
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Part {
+    #[prost(uint64, tag = "1")]
+    pub offset: u64,
+    #[prost(uint32, tag = "2")]
+    pub len: u32,
+    /// The 64-bit XXH3 of those bytes.
+    #[prost(fixed64, tag = "3")]
+    pub hash: u64,
+    /// They are an LZ4 block, after its raw size.
+    #[prost(bool, tag = "4")]
+    pub compressed: bool,
 }
 
 /// One side of records that have consecutive IDs and differ only in the bytes of their payloads.
@@ -132,9 +135,6 @@ pub(crate) struct Strings {
     /// The number of the first part times [`PART_BYTES`], plus the offset in it.
     #[prost(uint64, tag = "4")]
     pub address: u64,
-    /// Each of those parts is an LZ4 block, after its raw size.
-    #[prost(bool, tag = "5")]
-    pub compressed: bool,
 }
 
 impl Strings {

@@ -10,7 +10,9 @@ mod error;
 mod format;
 mod join;
 mod parts;
+mod payload_file;
 mod sealed;
+mod sorter;
 mod store;
 mod writer;
 

@@ -9,18 +9,18 @@ use smial_transport::{Batch, Id};
 use crate::StoreError;
 use crate::assemble::{Assembler, Depth};
 use crate::block::Block;
-use crate::database::Database;
 use crate::join::Join;
+use crate::parts::Stored;
 
 /// A shard whose records are complete and on disk.
 #[derive(Clone)]
 pub struct SealedShard {
-    database: Arc<Database>,
+    stored: Arc<Stored>,
 }
 
 impl SealedShard {
-    pub(crate) fn new(database: Database) -> Self {
-        Self { database: Arc::new(database) }
+    pub(crate) fn new(stored: Stored) -> Self {
+        Self { stored: Arc::new(stored) }
     }
 
     /// Its joined records: first those with integer IDs, ascending, then those with text IDs.
@@ -35,10 +35,10 @@ impl SealedShard {
     /// The joined record of one task, with its payloads.
     pub fn lookup(&self, id: Id<'_>) -> Result<Option<Batch>, StoreError> {
         let (block, mut join) = (Block::of(id), Join::new());
-        join.load(block, &mut self.database.scan_from(block))?;
+        join.load(block, &mut self.stored.database.scan_from(block))?;
         let mut assembler = Assembler::new(Depth::Payloads);
         if let Some(joined) = join.get(id) {
-            assembler.push(&self.database, &joined)?;
+            assembler.push(&self.stored, &joined)?;
         }
         assembler.finish()
     }
@@ -56,7 +56,7 @@ impl SealedShard {
 }
 
 struct Records {
-    database: Arc<Database>,
+    stored: Arc<Stored>,
     join: Join,
     next_block: Option<Block>,
     assembler: Assembler,
@@ -65,14 +65,8 @@ struct Records {
 
 impl Records {
     fn new(shard: &SealedShard, depth: Depth) -> Self {
-        let (database, assembler) = (Arc::clone(&shard.database), Assembler::new(depth));
-        Self {
-            database,
-            join: Join::new(),
-            next_block: Some(Block::FIRST),
-            assembler,
-            failed: false,
-        }
+        let (stored, assembler) = (Arc::clone(&shard.stored), Assembler::new(depth));
+        Self { stored, join: Join::new(), next_block: Some(Block::FIRST), assembler, failed: false }
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>, StoreError> {
@@ -80,12 +74,12 @@ impl Records {
         let mut scan = None;
         loop {
             if let Some(joined) = self.join.peek() {
-                match self.assembler.push(&self.database, &joined)? {
+                match self.assembler.push(&self.stored, &joined)? {
                     0 => break,
                     count => self.join.advance(count),
                 }
             } else if let Some(block) = self.next_block {
-                let scan = scan.get_or_insert_with(|| self.database.scan_from(block));
+                let scan = scan.get_or_insert_with(|| self.stored.database.scan_from(block));
                 self.next_block = self.join.load(block, scan)?;
             } else {
                 break;

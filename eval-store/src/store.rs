@@ -8,6 +8,8 @@ use twox_hash::XxHash3_64;
 
 use crate::database::Engine;
 use crate::format::VERSION;
+use crate::parts::Stored;
+use crate::payload_file::{FileReader, FileWriter};
 use crate::{SealedShard, ShardWriter, StoreError};
 
 /// The file that is written last, and holds the format's version and the manifest's hash.
@@ -36,7 +38,8 @@ impl Store {
         }
         fs::create_dir_all(&shard.folder).map_err(StoreError::io(&shard.folder))?;
         let database = self.engine.create(&shard.folder)?;
-        Ok(ShardWriter::new(shard, database))
+        let payloads = FileWriter::create(&shard.folder)?;
+        Ok(ShardWriter::new(shard, database, payloads))
     }
 
     /// Opens a sealed shard. Any number of readers may do so at once.
@@ -119,7 +122,10 @@ impl Shard {
             Ok(VERSION) if hash.trim() != manifest_hash(&self.folder)? => {
                 Err(StoreError::damaged("the list of its tables has changed since it was sealed"))
             }
-            Ok(VERSION) => Ok(SealedShard::new(self.engine.open(&self.folder)?)),
+            Ok(VERSION) => Ok(SealedShard::new(Stored {
+                database: self.engine.open(&self.folder)?,
+                payloads: FileReader::open(&self.folder)?,
+            })),
             Ok(version) if version > VERSION => Err(StoreError::NewerFormat(version)),
             _ if seal.is_empty() => Err(StoreError::NotSealed { run, shard }),
             _ => Err(StoreError::damaged(format_args!("{} holds no version", path.display()))),

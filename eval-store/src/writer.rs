@@ -1,19 +1,17 @@
 //! Turns batches into spans and parts.
 
-use prost::Message;
 use smial_transport::{Batch, Column, Cursor, IdCursor, LabelCursor, Measure, Payloads};
 
 use crate::StoreError;
 use crate::block::{Block, slot_of, stretches};
 use crate::compression::Probe;
 use crate::database::Appender;
-use crate::format::{Family, INLINE_BYTES, Measured, Side, Span, Strings, spans_key, stored_width};
-use crate::parts::{PartWriter, Place};
+use crate::format::{INLINE_BYTES, Measured, Side, Span, Strings, stored_width};
+use crate::parts::PartWriter;
+use crate::payload_file::FileWriter;
 use crate::sealed::SealedShard;
+use crate::sorter::Sorter;
 use crate::store::Shard;
-
-/// A key takes no further span at this size.
-const SPANS_BYTES: usize = 64 << 10;
 
 /// A shard that takes records. Dropping it leaves the shard unsealed.
 pub struct ShardWriter {
@@ -22,18 +20,15 @@ pub struct ShardWriter {
     parts: PartWriter,
     /// For each side, that of its payloads and that of its details.
     probes: [[Probe; 2]; Side::ALL.len()],
-    sequence: u64,
-    /// For each side, the spans that will share its next key, so that small batches cost no key each.
-    open: [(Block, Vec<u8>); Side::ALL.len()],
+    spans: Sorter,
     /// An append failed, so that records are missing.
     incomplete: bool,
 }
 
 impl ShardWriter {
-    pub(crate) fn new(shard: Shard, database: Appender) -> Self {
-        let (parts, probes) = (PartWriter::new(), Default::default());
-        let open = Side::ALL.map(|_| (Block::FIRST, Vec::new()));
-        Self { shard, database, parts, probes, sequence: 0, open, incomplete: false }
+    pub(crate) fn new(shard: Shard, database: Appender, payloads: FileWriter) -> Self {
+        let (parts, probes) = (PartWriter::new(payloads), Default::default());
+        Self { shard, database, parts, probes, spans: Sorter::default(), incomplete: false }
     }
 
     /// Stores each record's task if it has `sent_ns`, its delivery if it has `delivered_ns`, and its
@@ -53,7 +48,8 @@ impl ShardWriter {
 
     /// Returns once every record is synced to disk.
     pub fn seal(mut self) -> Result<SealedShard, StoreError> {
-        Side::ALL.into_iter().try_for_each(|side| self.put_spans(side, Block::FIRST))?;
+        self.spans.write(&mut self.database)?;
+        self.parts.close()?;
         self.database.close()?;
         if !self.incomplete {
             self.shard.mark_sealed()?;
@@ -70,35 +66,18 @@ impl ShardWriter {
     ) -> Result<(), StoreError> {
         for (strings, probe) in source.strings.iter_mut().zip(&mut self.probes[side as usize]) {
             let data = strings.upcoming(count);
-            strings.place = (data.len() >= INLINE_BYTES)
+            strings.address = (data.len() >= INLINE_BYTES)
                 .then(|| self.parts.write(&mut self.database, probe, data))
                 .transpose()?;
         }
         let mut left = count;
         while left > 0 {
-            let (open_block, spans) = &self.open[side as usize];
-            if *open_block != block || spans.len() >= SPANS_BYTES {
-                self.put_spans(side, block)?;
-            }
             let span = source.next_span(left);
             left -= span.count as usize;
             if span.stamp_ns != 0 {
-                let (_, spans) = &mut self.open[side as usize];
-                span.encode_length_delimited(spans).expect("a vector grows");
+                self.spans.push(&mut self.database, (block, side), &span)?;
             }
         }
-        Ok(())
-    }
-
-    /// Writes the open spans of `side`, and goes on with `next`.
-    fn put_spans(&mut self, side: Side, next: Block) -> Result<(), StoreError> {
-        let (block, spans) = &mut self.open[side as usize];
-        if !spans.is_empty() {
-            self.database.put(Family::Spans, &spans_key(*block, side, self.sequence), spans)?;
-            self.sequence += 1;
-            spans.clear();
-        }
-        *block = next;
         Ok(())
     }
 }
@@ -186,13 +165,13 @@ struct StringSource<'a> {
     data: &'a [u8],
     digests: bool,
     /// Where the start of `data` was written, unless it stays inline.
-    place: Option<Place>,
+    address: Option<u64>,
 }
 
 impl<'a> StringSource<'a> {
     fn new(payloads: &'a Payloads) -> Self {
         let digests = payloads.are_digests() && !payloads.is_empty();
-        Self { lengths: payloads.lengths().cursor(), data: payloads.data(), digests, place: None }
+        Self { lengths: payloads.lengths().cursor(), data: payloads.data(), digests, address: None }
     }
 
     /// The bytes of the next `count` strings.
@@ -215,11 +194,11 @@ impl<'a> StringSource<'a> {
         let (bytes, rest) = self.data.split_at(count * stored_width(len, self.digests));
         self.data = rest;
         let mut strings = Strings { len, digests: self.digests, ..Strings::default() };
-        match &mut self.place {
+        match &mut self.address {
             None => strings.inline = bytes.to_vec(),
-            Some(place) => {
-                (strings.address, strings.compressed) = (place.address, place.compressed);
-                place.address += bytes.len() as u64;
+            Some(address) => {
+                strings.address = *address;
+                *address += bytes.len() as u64;
             }
         }
         (len > 0).then_some(strings)

@@ -63,15 +63,18 @@ fn a_changed_byte_is_noticed() {
 #[test]
 fn a_full_disk_fails_the_run_and_spares_earlier_ones() {
     let folder = TempDir::new().unwrap();
-    let Some(_disk) = SmallDisk::mount(folder.path().to_owned(), 24) else { return };
+    let Some(_disk) = SmallDisk::mount(folder.path().to_owned(), 16) else { return };
     let store = Store::new(folder.path().to_owned()).unwrap();
     let earlier = read(&seal(&store, "earlier", [dense(0, 100, noise(6400))]), true);
 
-    let batch = dense(0, 1, noise(1 << 20));
-    for (run, batches) in [("at-seal", 15), ("at-append", 500)] {
+    // Small payloads go into the database, and large ones into their file.
+    for (run, len, batches) in
+        [("at-seal", 1000, 9000), ("database", 1000, 100_000), ("file", 1 << 20, 500)]
+    {
+        let batch = dense(0, 1, noise(len));
         let mut writer = store.create(run, 0).unwrap();
         let appended = (0..batches).try_for_each(|_| writer.append(batch.clone()));
-        assert_eq!(appended.is_err(), run == "at-append");
+        assert_eq!(appended.is_err(), run != "at-seal");
         let sealed = writer.seal();
         assert!(sealed.is_err());
         assert!(matches!(appended.and(sealed), Err(StoreError::DiskFull(_))), "{run}");
@@ -89,7 +92,7 @@ fn damage_to_any_file_gives_an_error_or_the_same_records() {
     for entry in folder.path().join("run/0").read_dir().unwrap() {
         let (name, path) = entry.map(|it| (it.file_name(), it.path())).unwrap();
         let name = name.to_str().unwrap();
-        if !(["SEALED", "CURRENT"].contains(&name)
+        if !(["SEALED", "CURRENT", "PAYLOADS"].contains(&name)
             || name.starts_with("MANIFEST")
             || name.ends_with(".sst"))
         {

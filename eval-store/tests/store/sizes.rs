@@ -3,7 +3,7 @@
 use std::fs;
 
 use smial_transport::limits::{BATCH_BYTES, MAX_BATCH_RECORDS, MAX_RECORD_BYTES};
-use smial_transport::{Batch, Payload, Payloads};
+use smial_transport::{Batch, Payload, Payloads, Row};
 
 use crate::{dense, new_store, noise, read, seal};
 
@@ -52,4 +52,25 @@ fn text_is_compressed_and_noise_is_written_once() {
         let last = shard.lookup(3.into()).unwrap().unwrap();
         assert!(last.expected.cursor().take() == Payload::Bytes(&data[len / 4 * 3..]));
     }
+}
+
+#[test]
+fn scattered_ids_that_fill_several_tables_come_back_joined_and_in_order() {
+    const TASKS: usize = 30_000;
+    let (folder, store) = new_store();
+    let data = noise(TASKS + 1000);
+    let id = |number: usize| (number as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let payload = |number: usize| Payload::Bytes(&data[number..][..1000]);
+    let side = |number| Row { id: id(number).into(), ..Row::default() };
+    let task = |it| Row { sent_ns: 1, delivered_ns: 2, expected: payload(it), ..side(it) };
+    let response = |it| Row { answered_ns: 3, response: payload(it), ..side(it) };
+    let batches = [(0..TASKS).rev().map(response).collect(), (0..TASKS).map(task).collect()];
+    let batches = read(&seal(&store, "run", batches), true);
+
+    let files = fs::read_dir(folder.path().join("run/0")).unwrap().map(|it| it.unwrap().path());
+    assert!(files.filter(|path| path.extension().is_some_and(|it| it == "sst")).count() > 1);
+    let mut numbers: Vec<_> = (0..TASKS).collect();
+    numbers.sort_by_key(|&number| id(number));
+    let found = batches.iter().flat_map(Batch::rows).map(|it| (it.id, it.expected, it.response));
+    assert!(found.eq(numbers.into_iter().map(|it| (id(it).into(), payload(it), payload(it)))));
 }
