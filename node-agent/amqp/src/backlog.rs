@@ -50,12 +50,18 @@ impl Room {
 
 pub struct Backlog {
     room: Rc<Room>,
-    /// The oldest messages.
-    memory: VecDeque<Message>,
+    /// Oldest first. Memory that comes free is used again, so only the excess goes to disk.
+    stretches: VecDeque<Stretch>,
     memory_bytes: usize,
-    /// The newer ones. None is empty.
+    /// None is empty.
     segments: VecDeque<Segment>,
     len: usize,
+}
+
+enum Stretch {
+    InMemory(Message),
+    /// This many messages of the segments.
+    OnDisk(usize),
 }
 
 struct Segment {
@@ -67,7 +73,8 @@ struct Segment {
 
 impl Backlog {
     pub fn new(room: Rc<Room>) -> Self {
-        Self { room, memory: VecDeque::new(), memory_bytes: 0, segments: VecDeque::new(), len: 0 }
+        let (stretches, segments) = Default::default();
+        Self { room, stretches, memory_bytes: 0, segments, len: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -87,28 +94,38 @@ impl Backlog {
         let weight = message.weight();
         let fits = self.room.memory.get() + weight <= self.room.memory_limit
             || self.memory_bytes + weight <= SHORT_QUEUE_BYTES;
-        if fits && self.segments.is_empty() {
+        if fits {
             self.memory_bytes += weight;
             self.room.memory.update(|bytes| bytes + weight);
-            self.memory.push_back(message);
+            self.stretches.push_back(Stretch::InMemory(message));
         } else {
             self.spill(&message)?;
+            match self.stretches.back_mut() {
+                Some(Stretch::OnDisk(count)) => *count += 1,
+                _ => self.stretches.push_back(Stretch::OnDisk(1)),
+            }
         }
         self.len += 1;
         Ok(())
     }
 
     pub fn pop(&mut self) -> Result<Option<Message>, Overflow> {
-        let message = match self.memory.pop_front() {
-            Some(message) => {
+        let message = match self.stretches.pop_front() {
+            None => return Ok(None),
+            Some(Stretch::InMemory(message)) => {
                 self.memory_bytes -= message.weight();
                 self.room.memory.update(|bytes| bytes - message.weight());
-                Some(message)
+                message
             }
-            None => self.read()?,
+            Some(Stretch::OnDisk(count)) => {
+                if count > 1 {
+                    self.stretches.push_front(Stretch::OnDisk(count - 1));
+                }
+                self.read()?
+            }
         };
-        self.len -= usize::from(message.is_some());
-        Ok(message)
+        self.len -= 1;
+        Ok(Some(message))
     }
 
     fn spill(&mut self, message: &Message) -> Result<(), Overflow> {
@@ -133,8 +150,8 @@ impl Backlog {
         Ok(())
     }
 
-    fn read(&mut self) -> io::Result<Option<Message>> {
-        let Some(segment) = self.segments.front_mut() else { return Ok(None) };
+    fn read(&mut self) -> io::Result<Message> {
+        let segment = self.segments.front_mut().expect("a stretch on disk has a segment");
         segment.writer.flush()?;
         let mut length = [0; LENGTH_BYTES as usize];
         segment.reader.read_exact(&mut length)?;
@@ -145,7 +162,7 @@ impl Backlog {
             self.room.disk.update(|total| total - segment.bytes);
             self.segments.pop_front();
         }
-        Ok(Some(Message(buffer.into())))
+        Ok(Message(buffer.into()))
     }
 }
 
@@ -154,5 +171,40 @@ impl Drop for Backlog {
         let on_disk: u64 = self.segments.iter().map(|segment| segment.bytes).sum();
         self.room.disk.update(|bytes| bytes - on_disk);
         self.room.memory.update(|bytes| bytes - self.memory_bytes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::BasicProperties;
+
+    fn message(number: u32, len: usize) -> Message {
+        Message::new("", "queue", &BasicProperties::default(), &number.to_be_bytes().repeat(len))
+    }
+
+    #[test]
+    fn order_holds_as_messages_alternate_between_memory_and_disk() {
+        let mut random = SmallRng::seed_from_u64(1);
+        let room = Room::new(std::env::temp_dir(), 64 << 10, 16 << 20);
+        let (mut backlog, mut model) = (Backlog::new(room.clone()), VecDeque::new());
+        let mut returned_to_memory = false;
+        for number in 0..5000 {
+            if random.random_bool(if number % 1000 < 500 { 0.7 } else { 0.3 }) {
+                let message = message(number, random.random_range(0..3000));
+                let (memory, disk) = (room.memory_bytes(), room.disk_bytes());
+                model.push_back(message.clone());
+                backlog.push(message).unwrap();
+                returned_to_memory |= disk > 0 && room.memory_bytes() > memory;
+            } else {
+                assert_eq!(backlog.pop().unwrap(), model.pop_front());
+            }
+            assert!(backlog.len() == model.len() && room.memory_bytes() <= 64 << 10);
+        }
+        drop(backlog);
+        assert!(returned_to_memory && (room.memory_bytes(), room.disk_bytes()) == (0, 0));
     }
 }

@@ -18,7 +18,7 @@ pub const CHANNELS: u16 = 2047;
 pub const ENTITIES: usize = 8192;
 
 /// Waiting messages that all queues together keep in memory.
-pub const WAITING_BYTES: usize = 64 << 20;
+pub const WAITING_BYTES: usize = 256 << 20;
 /// A queue shorter than this stays in memory, however long the others are.
 pub const SHORT_QUEUE_BYTES: usize = 32 << 10;
 /// A backlog's files are about this large, and each is deleted once it has been read.
