@@ -11,7 +11,7 @@ use smial_link::ReadRecords;
 use smial_store::Store;
 use smial_transport::quic::{Endpoint, Peer};
 use smial_transport::{Batch, Greeting, Link};
-use tokio::sync::mpsc;
+use tokio::sync::{RwLock, mpsc};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -26,6 +26,8 @@ type Runs = Arc<Mutex<HashMap<String, Weak<Run>>>>;
 pub struct Node {
     pub(crate) endpoint: Endpoint,
     pub(crate) store: Store,
+    /// Held while a shard is created, which goes on even if its run is cancelled.
+    pub(crate) creating: Arc<RwLock<()>>,
     /// Where queues spill, in files that have no name.
     pub(crate) folder: PathBuf,
     address: SocketAddr,
@@ -43,7 +45,8 @@ impl Node {
         let (store, runs) = (Store::new(folder.clone())?, Runs::default());
         let listener =
             AbortOnDropHandle::new(tokio::spawn(listen_for_peers(endpoint.clone(), runs.clone())));
-        Ok(Self { endpoint, store, folder, address, runs, _listener: Arc::new(listener) })
+        let (creating, _listener) = (Arc::default(), Arc::new(listener));
+        Ok(Self { endpoint, store, creating, folder, address, runs, _listener })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -72,6 +75,7 @@ impl Node {
     }
 
     pub async fn delete(&self, run: &str) -> Result<(), Fault> {
+        drop(self.creating.write().await);
         let (store, run) = (self.store.clone(), run.to_owned());
         blocking(move || store.delete(&run)).await
     }

@@ -56,7 +56,7 @@ impl Router {
         }))
         .await?;
 
-        shards::start(&run, &node.store).await?;
+        shards::start(&run, node).await?;
         for index in 0..run.completions.len() {
             run.spawn(|run| send_completions(run, index));
         }

@@ -119,10 +119,10 @@ impl Ledger {
         let mut position = 0;
         for (first, count, _) in key_runs(ids) {
             let end = first + count as Key;
-            while let Some(known) =
-                self.overlap(first, end).map(|known| known.first).and_then(|key| self.remove(key))
-            {
+            let mut next = first;
+            while let Some(known) = self.take_overlap(next, end) {
                 let (from, to) = (known.first.max(first), known.end().min(end));
+                next = to;
                 for (first, end) in [(known.first, from), (to, known.end())] {
                     if first < end {
                         self.insert(known.part(first, end));
@@ -156,8 +156,20 @@ impl Ledger {
 
     /// The first run that has a key in `first..end`.
     fn overlap(&self, first: Key, end: Key) -> Option<&Outstanding> {
-        let covering = self.runs.range(..=first).next_back().filter(|(_, run)| run.end() > first);
-        covering.or_else(|| self.runs.range(first..end).next()).map(|(_, run)| run)
+        let overlapping = self.runs.range(..end).rev().map(|(_, run)| run);
+        overlapping.take_while(|run| run.end() > first).last()
+    }
+
+    fn take_overlap(&mut self, first: Key, end: Key) -> Option<Outstanding> {
+        if first == end {
+            return None;
+        }
+        // Mostly a run starts at `first`, which takes one search of the tree.
+        self.remove(first).or_else(|| {
+            let covering = self.runs.range(..first).next_back().filter(|(_, it)| it.end() > first);
+            let (&key, _) = covering.or_else(|| self.runs.range(first..end).next())?;
+            self.remove(key)
+        })
     }
 
     fn insert(&mut self, run: Outstanding) {

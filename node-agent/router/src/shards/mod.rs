@@ -10,20 +10,23 @@ use parking_lot::RwLock;
 use smial_link::ReadRecords;
 use smial_link::open::Stream;
 use smial_link::read_records::Only;
-use smial_store::{SealedShard, ShardWriter, Store, StoreError, partition};
+use smial_store::{SealedShard, ShardWriter, StoreError, partition};
 use smial_transport::{Batch, Id, Inflow, Lease, Link, LinkError, Malformed, Outflow};
+use tokio::runtime::Handle;
 use tokio::sync::{SetOnce, mpsc};
 
 use self::backlog::Backlog;
 use self::inlet::Inlet;
-use crate::Sealed;
 use crate::feed::Feed;
 use crate::limits::SHARD_WINDOW;
 use crate::plan::{Fault, Plan, blocking};
 use crate::run::Run;
+use crate::{Node, Sealed};
 
 /// Joined batches that are read ahead of their reader.
 const READ_AHEAD: usize = 4;
+/// After a batch of more than this, nothing is read until it has been taken.
+const READ_AHEAD_BYTES: usize = 4 << 20;
 
 pub struct Shards {
     shards: Vec<Shard>,
@@ -131,14 +134,16 @@ impl Shards {
 }
 
 /// Creates this node's shards, and starts a job for each shard of the run.
-pub async fn start(run: &Arc<Run>, store: &Store) -> Result<(), Fault> {
+pub async fn start(run: &Arc<Run>, node: &Node) -> Result<(), Fault> {
     if run.shards.shards.is_empty() {
         return Err(Fault::platform("no node of the run holds a shard"));
     }
     try_join_all(run.plan.shard_homes().enumerate().map(async |(index, home)| {
         if home == run.plan.own {
-            let (store, name) = (store.clone(), run.plan.run.clone());
-            let writer = blocking(move || store.create(&name, index as u32)).await?;
+            let (store, name) = (node.store.clone(), run.plan.run.clone());
+            let creating = node.creating.clone().read_owned().await;
+            let create = move || store.create(&name, index as u32).map(|it| (it, creating));
+            let (writer, _) = blocking(create).await?;
             run.spawn(|run| write(run, index, writer));
         } else {
             run.spawn(
@@ -206,7 +211,12 @@ pub fn read(
     let (sender, receiver) = mpsc::channel(READ_AHEAD);
     tokio::task::spawn_blocking(move || {
         let send = |batch: Result<Batch, StoreError>| {
-            sender.blocking_send(batch.map_err(Fault::from)).ok()
+            let is_large = batch.as_ref().is_ok_and(|it| it.payload_bytes() > READ_AHEAD_BYTES);
+            sender.blocking_send(batch.map_err(Fault::from)).ok()?;
+            if is_large {
+                Handle::current().block_on(sender.reserve_many(READ_AHEAD)).ok()?;
+            }
+            Some(())
         };
         let shard = match open() {
             Ok(shard) => shard,
