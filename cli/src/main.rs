@@ -21,6 +21,11 @@ use clap::Parser;
 use commands::Command;
 use output::Output;
 
+/// The C library's allocator hands freed batches back to the kernel, whose page faults then took a
+/// seventh of the data path's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs a benchmark against a system, and keeps results that others can trust.
 #[derive(Parser)]
 #[command(name = "smial", version, after_help = AFTER_HELP)]

@@ -31,6 +31,10 @@ use crate::cases::Case;
 use crate::measure::Method;
 use crate::table::Row;
 
+/// As in `smial`, since the gateway and the fleet run in this program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the same workloads through Smial and its peers, on loopback, and prints a Markdown table
 #[derive(Parser)]
 #[command(subcommand_negates_reqs = true, args_conflicts_with_subcommands = true)]
