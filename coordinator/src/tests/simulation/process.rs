@@ -51,14 +51,14 @@ pub struct Process {
     runtime: Option<Runtime>,
     /// Holds up the one thread for blocking work. So that work never runs beside the tasks, which
     /// would make the order of events depend on the machine.
-    plug: Option<mpsc::Sender<()>>,
+    plug: Option<mpsc::SyncSender<()>>,
     thread_ended: mpsc::Receiver<()>,
     api: Arc<OnceLock<Api>>,
 }
 
 impl Process {
     pub fn start(home: &Path, fate: &mut Fate) -> Self {
-        let (time, (ended, thread_ended)) = (fate.time.clone(), mpsc::channel());
+        let (time, (ended, thread_ended)) = (fate.time.clone(), mpsc::sync_channel(1));
         let runtime = Builder::new_current_thread()
             .enable_all()
             .event_interval(u32::MAX)
@@ -107,7 +107,7 @@ impl Process {
 
     /// Has the disk do what was asked of it, with no task hearing of that.
     pub fn do_blocking_work(&mut self) {
-        let ((plug, pulled), (arrive, arrived)) = (mpsc::channel(), mpsc::channel());
+        let ((plug, pulled), (arrive, arrived)) = (mpsc::sync_channel(1), mpsc::sync_channel(1));
         self.runtime().spawn_blocking(move || {
             arrive.send(()).unwrap();
             let _ = pulled.recv();

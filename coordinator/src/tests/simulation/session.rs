@@ -6,14 +6,18 @@ use futures::StreamExt;
 use smial_grpc::session_request::Message as Said;
 use smial_grpc::session_response::Message as Heard;
 use smial_grpc::{Registration, SessionRequest};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
 use super::Fate;
 use super::process::Process;
 use crate::clock::UnixMs;
+
+/// More messages than pile up in the longest partition.
+const BACKLOG: usize = 10_000;
 
 /// Messages, each batch with its time of arrival.
 struct Lane<T>(VecDeque<(UnixMs, Vec<T>)>);
@@ -39,22 +43,22 @@ impl<T: Clone> Lane<T> {
 pub struct Session {
     up: Lane<Said>,
     down: Lane<Heard>,
-    to_coordinator: UnboundedSender<Said>,
-    from_coordinator: UnboundedReceiver<Heard>,
+    to_coordinator: Sender<Said>,
+    from_coordinator: Receiver<Heard>,
     _call: AbortOnDropHandle<Result<(), Status>>,
 }
 
 impl Session {
     pub fn open(process: &Process, registration: Registration, fate: &mut Fate) -> Option<Self> {
         let ((to_coordinator, said), (hear, from_coordinator)) =
-            (unbounded_channel(), unbounded_channel());
+            (channel(BACKLOG), channel(BACKLOG));
         let node = registration.node.clone();
         let _call = process.call(|api| async move {
-            let said = UnboundedReceiverStream::new(said);
+            let said = ReceiverStream::new(said);
             let requests = said.map(|it| SessionRequest { message: Some(it) });
             let mut responses = api.as_node(&node).session(requests).await?.into_inner();
             while let Some(response) = responses.message().await? {
-                let _ = hear.send(response.message.unwrap());
+                let _ = hear.send(response.message.unwrap()).await;
             }
             Ok(())
         })?;
@@ -68,7 +72,10 @@ impl Session {
 
     /// Delivers what is due both ways, and gives what has reached the agent.
     pub fn exchange(&mut self, fate: &mut Fate) -> Vec<Heard> {
-        self.up.arrived(fate.now()).into_iter().for_each(|it| drop(self.to_coordinator.send(it)));
+        for message in self.up.arrived(fate.now()) {
+            let sent = self.to_coordinator.try_send(message);
+            assert!(!matches!(sent, Err(TrySendError::Full(_))), "the session is not read");
+        }
         let heard = std::iter::from_fn(|| self.from_coordinator.try_recv().ok());
         self.down.send(heard.collect(), fate);
         self.down.arrived(fate.now())
