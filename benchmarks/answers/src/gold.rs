@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use smial_driver::{Cells, extension, read_rows, read_text};
+use smial_files::{Cells, extension, read_rows, read_text};
 use smial_gold::{Counts, Ids};
 use smial_sdk::{Context, Result, bail, ensure};
 

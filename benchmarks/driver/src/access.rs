@@ -7,8 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
-
-use crate::text::{lines, read_text};
+use smial_files::{lines, read_text};
 
 /// A shorter header value is no secret, and hiding it would garble messages.
 const SHORTEST_TOKEN: usize = 8;

@@ -15,12 +15,10 @@ mod link;
 mod log;
 mod reply;
 mod request;
-mod rows;
 mod section;
 mod server;
 mod tally;
 mod team;
-mod text;
 mod timer;
 mod times;
 
@@ -35,12 +33,10 @@ pub use greeting::Greeting;
 pub use log::{Log, Notes};
 pub use reply::Reply;
 pub use request::{Body, Request};
-pub use rows::{Cell, Cells, read_rows};
 pub use section::with_entries;
 pub use server::{Protocol, Server};
 pub use tally::{Tally, Verdict, merge_maps};
 pub use team::Team;
-pub use text::{MAX_FILE_BYTES, extension, lines, read_bytes, read_text, read_text_within, table};
 
 /// Runs a benchmark's program, and makes its error the cause that the experiment shows.
 pub fn main(program: impl FnOnce(&Benchmark) -> Result<()>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use smial_driver::lines;
+use smial_files::lines;
 use smial_sdk::{Context, Result, ensure};
 
 use crate::document::{Document, Draft, Entity};

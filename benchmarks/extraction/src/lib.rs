@@ -12,7 +12,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use smial_driver::{extension, read_text};
+use smial_files::{extension, read_text};
 use smial_gold::Ids;
 use smial_sdk::{Benchmark, Context, Load, Pace, Result, Seconds, Task, ensure};
 

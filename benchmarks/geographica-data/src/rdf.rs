@@ -9,7 +9,7 @@ use flate2::read::MultiGzDecoder;
 use geo::{CoordsIter, Geometry};
 use oxrdf::{GraphName, Literal, NamedNode, Term, Triple};
 use oxrdfio::{RdfFormat, RdfParser, RdfSerializer};
-use smial_driver::extension;
+use smial_files::extension;
 use smial_sparql_results::Entities;
 use smial_stores::{Selection, data_files};
 use wkt::TryFromWkt;

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use smial_driver::{MAX_FILE_BYTES, Server, read_bytes, read_text};
+use smial_driver::Server;
+use smial_files::{MAX_FILE_BYTES, read_bytes, read_text};
 
 use crate::call::{Call, Content, Wanted};
 use crate::data::{self, Columns};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use smial_datalog::{Atom, Facts, Program, Rule, Term};
-use smial_driver::read_text_within;
+use smial_files::read_text_within;
 use smial_sdk::{Context, Failure, MAX_RECORD_BYTES, Reason, Result, Start, System, anyhow};
 
 use crate::dialects::{self, Command, Dialect, Given, Manner};

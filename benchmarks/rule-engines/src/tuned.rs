@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
-use smial_driver::read_text;
+use smial_files::read_text;
 use smial_sdk::{Context, Result, ensure};
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use smial_datalog::{Facts, Program};
-use smial_driver::read_text_within;
+use smial_files::read_text_within;
 use smial_sdk::{Context, Result, ensure};
 
 use crate::data::Source;

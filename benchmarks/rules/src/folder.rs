@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use smial_driver::extension;
+use smial_files::extension;
 use smial_sdk::{Context, Result, ensure};
 
 use crate::data::has_wordnet;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use smial_driver::{extension, read_text};
+use smial_files::{extension, read_text};
 use smial_sparql_results::{Format, Precision};
 
 use crate::answer::{Answer, AnswerReader};
@@ -51,7 +51,7 @@ pub fn load(path: &Path) -> Result<HashMap<String, Expected>> {
 /// A table with the columns `name` and `rows`, or with just two columns in that order.
 fn row_counts(text: &str) -> Result<Vec<(String, Expected)>> {
     let (mut counts, mut columns) = (Vec::new(), None);
-    for (index, row) in smial_driver::table(text).enumerate() {
+    for (index, row) in smial_files::table(text).enumerate() {
         let (line, row) = row?;
         let column = |name| row.iter().position(|field| field.trim().eq_ignore_ascii_case(name));
         if index == 0

@@ -146,7 +146,7 @@ mod tests {
         let path = std::path::Path::new(&samples)
             .join("sparqloscope/results/iswc-25/dblp.virtuoso.results.yaml");
         let published: Published =
-            serde_saphyr::from_str(&smial_driver::read_text(&path).unwrap()).unwrap();
+            serde_saphyr::from_str(&smial_files::read_text(&path).unwrap()).unwrap();
         let execution =
             |query: &serde_json::Value| match query["runtime_info"]["client_time"].as_f64() {
                 Some(seconds) if seconds < 180.0 && !query["results"].is_string() => {

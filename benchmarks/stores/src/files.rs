@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{Advice, Mode, OFlags};
 use sha2::{Digest, Sha256};
-use smial_driver::extension;
+use smial_files::extension;
 use walkdir::{DirEntry, WalkDir};
 
 const RDF_EXTENSIONS: [&str; 6] = ["nt", "ttl", "nq", "trig", "rdf", "owl"];

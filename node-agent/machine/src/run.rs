@@ -271,7 +271,7 @@ impl Machine {
 
     fn check_deadline(&mut self, now: Instant) {
         if self.deadline.is_some_and(|deadline| now >= deadline) {
-            let phase = self.assignment.phase().as_str_name().replace("PHASE_", "").to_lowercase();
+            let phase = self.assignment.phase().name();
             self.fail(platform_fault(format!(
                 "the time for {phase} ran out on node {}, with no word from the coordinator",
                 self.node

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use geo::Geometry;
 use oxrdf::{Literal, Term};
-use smial_driver::{lines, read_text};
+use smial_files::{lines, read_text};
 use smial_stores::{Selection, data_files};
 
 use super::{World, missing};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use smial_datalog::Facts;
-use smial_driver::{lines, read_text};
+use smial_files::{lines, read_text};
 use smial_sdk::{Context, Result, ensure};
 
 /// Where `wordnet-base` puts them.

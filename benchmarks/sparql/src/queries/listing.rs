@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use smial_driver::lines;
+use smial_files::lines;
 
 use super::{Queries, Query};
 use crate::syntax::{self, Form};

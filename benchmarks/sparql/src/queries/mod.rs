@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use smial_driver::{MAX_FILE_BYTES, extension, read_text};
+use smial_files::{MAX_FILE_BYTES, extension, read_text};
 use smial_sparql_results::Format;
 
 use crate::syntax::{self, Form};

@@ -102,7 +102,7 @@ pub fn split(text: &str) -> Result<Vec<Range<usize>>> {
     if let (Some(last), Some(query)) = (previous, queries.last())
         && (last.depth > 0 || last.is(&["{", "("]))
     {
-        let line = smial_driver::lines(&text[..text.ceil_char_boundary(query.start + 1)]).count();
+        let line = smial_files::lines(&text[..text.ceil_char_boundary(query.start + 1)]).count();
         bail!("the query that starts on line {line} has a bracket that is never closed");
     }
     Ok(queries)
