@@ -1,8 +1,10 @@
 //! Benchmarks that start the catalog's systems on their own side, as a federation does its sources.
 
-use serde_json::Value;
+use std::collections::HashMap;
 
-use crate::{Benchmark, Catalog, InputError, Launch, MAIN_ROLE, Program, System, Values};
+use crate::{
+    Benchmark, Catalog, InputError, Launch, MAIN_ROLE, Program, System, Values, fill_marks,
+};
 
 impl Catalog {
     /// Gives a benchmark the further roles, as `SYSTEM-ROLE`, of each system that a parameter with
@@ -40,15 +42,13 @@ fn lent(mut launch: Launch, system: &System) -> Launch {
     };
     let inside = launch.container.iter_mut();
     let inside = inside.flat_map(|it| it.entrypoint.iter_mut().chain(&mut it.args));
+    let defaults = system.parameters.iter().filter_map(|(name, parameter)| {
+        let value = parameter.default.as_ref()?;
+        Some((name.as_str(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+    });
+    let defaults: HashMap<_, _> = defaults.collect();
     for text in command.iter_mut().chain(inside).chain(launch.env.values_mut()) {
-        for (name, parameter) in system.parameters.iter() {
-            let value = match &parameter.default {
-                Some(Value::String(value)) => value.clone(),
-                Some(value) => value.to_string(),
-                None => continue,
-            };
-            *text = text.replace(&format!("{{{name}}}"), &value);
-        }
+        *text = fill_marks(text, |name| defaults.get(name).map(String::as_str)).concat();
     }
     launch
 }

@@ -1,5 +1,6 @@
 //! Fits a role to what the component that starts it has asked for.
 
+use smial_catalog::fill_marks;
 use smial_grpc::{Component, Launch};
 use smial_link::{Folder, StartComponents};
 
@@ -35,11 +36,9 @@ pub fn tailor(
         Ok::<_, String>(())
     };
     for text in words.chain(environment.values_mut()).chain(targets.values_mut()) {
-        for (name, value) in values {
-            let mark = format!("{{{name}}}");
-            take(text.matches(&mark).count() * value.len())?;
-            *text = text.replace(&mark, value);
-        }
+        let pieces = fill_marks(text, |name| values.get(name).map(String::as_str));
+        take(pieces.iter().map(|piece| piece.len()).sum())?;
+        *text = pieces.concat();
     }
     for line in lines {
         for word in std::mem::take(line) {
