@@ -1,9 +1,13 @@
 //! The sending end of a stream of batches, on tokio.
 
+use std::pin::pin;
+
+use smial_link::Credit;
 use smial_link::frame::Body;
 
 use crate::credit::{Allowance, Load};
 use crate::frame::Encoded;
+use crate::link::Reader;
 use crate::{Batch, Link, LinkError};
 
 /// Sends batches as far as the receiver's credit allows.
@@ -35,13 +39,7 @@ impl Outflow {
 
     /// Waits for the receiver's next credit. Cancel-safe.
     pub async fn await_credit(&mut self) -> Result<(), LinkError> {
-        match self.link.reader.recv().await?.body {
-            Body::Credit(mut credit) => {
-                credit.window_records = credit.window_records.min(self.most_records);
-                self.allowance.on_credit(credit);
-            }
-            _ => return Err(LinkError::unexpected("credit")),
-        }
+        self.allowance.on_credit(next_credit(&mut self.link.reader, self.most_records).await?);
         Ok(())
     }
 
@@ -54,14 +52,14 @@ impl Outflow {
             let piece = batch.split_to(self.room());
             let frame = Encoded::batch(&piece, false);
             self.allowance.on_sent(Load::of_batch(frame.len, piece.len()), false);
-            self.link.writer.send(frame).await?;
+            self.write(frame).await?;
         }
         Ok(())
     }
 
     /// Ends the stream with its count, and waits until the receiver confirms it.
     pub async fn finish(mut self) -> Result<(), LinkError> {
-        self.link.writer.send(Encoded::control(Body::End(self.allowance.end()))).await?;
+        self.write(Encoded::control(Body::End(self.allowance.end()))).await?;
         while !matches!(self.link.reader.recv().await?.body, Body::End(_)) {}
         Ok(())
     }
@@ -70,4 +68,26 @@ impl Outflow {
     pub async fn abort(mut self, cause: impl std::fmt::Display) {
         self.link.refuse(cause).await;
     }
+
+    /// Takes credit while the link is full: the receiver may not read again until it has sent that.
+    async fn write(&mut self, frame: Encoded) -> Result<(), LinkError> {
+        let mut writing = pin!(self.link.writer.send(frame));
+        loop {
+            tokio::select! {
+                biased;
+                written = &mut writing => return written,
+                credit = next_credit(&mut self.link.reader, self.most_records) => {
+                    self.allowance.on_credit(credit?);
+                }
+            }
+        }
+    }
+}
+
+async fn next_credit(reader: &mut Reader, most_records: u64) -> Result<Credit, LinkError> {
+    let Body::Credit(mut credit) = reader.recv().await?.body else {
+        return Err(LinkError::unexpected("credit"));
+    };
+    credit.window_records = credit.window_records.min(most_records);
+    Ok(credit)
 }

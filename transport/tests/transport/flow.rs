@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use smial_link::Empty;
 use smial_link::open::Stream;
-use smial_transport::blocking::{Inbox, Outbox, Upcoming};
+use smial_transport::blocking::{Inbox, Outbox, Tray, Upcoming};
 use smial_transport::limits::BATCH_BYTES;
 use smial_transport::{Batch, Id, Inflow, Link, LinkError, Load, Outflow, Row};
 use tokio::net::UnixListener;
@@ -96,4 +96,26 @@ async fn a_slow_consumer_is_handed_one_record_at_a_time() {
     outflow.send((0..5).map(row).collect()).await.unwrap();
     outflow.finish().await.unwrap();
     assert_eq!(consumer.await.unwrap(), [1; 5]);
+}
+
+#[tokio::test]
+async fn a_consumer_that_frees_many_places_without_reading_is_heard() {
+    const HELD: u64 = 25_000;
+    let (link, consumer) = connect(|path| {
+        let mut tray = Tray::open(&path, STREAM, 2 * HELD).unwrap();
+        (0..HELD).for_each(|_| drop(tray.recv().unwrap()));
+        (0..HELD).for_each(|_| tray.places().free(1));
+        std::iter::from_fn(|| tray.recv().unwrap()).count() as u64
+    })
+    .await;
+    // So many small frames fill the socket, in each direction.
+    let send = async {
+        let mut outflow = Outflow::new(link);
+        for id in 0..2 * HELD {
+            outflow.send([Row { id: id.into(), ..Row::default() }].into_iter().collect()).await?;
+        }
+        outflow.finish().await
+    };
+    timeout(Duration::from_secs(60), send).await.expect("each waits for the other").unwrap();
+    assert_eq!(consumer.await.unwrap(), HELD);
 }
