@@ -61,11 +61,6 @@ pub(crate) fn stretches<G: PartialEq>(ids: &Ids, group: impl Fn(Block) -> G) -> 
     stretches
 }
 
-/// The shard that holds the record of `id`.
-pub fn shard_of(id: Id<'_>, shards: u32) -> u32 {
-    Block::of(id).shard(shards)
-}
-
 /// Splits a batch over shards, keeping the order of each shard's records. A shard may be named more
 /// than once. Payloads are copied only if the IDs are scattered.
 pub fn partition(mut batch: Batch, shards: u32) -> Vec<(u32, Batch)> {

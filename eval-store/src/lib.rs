@@ -16,7 +16,7 @@ mod sorter;
 mod store;
 mod writer;
 
-pub use block::{partition, shard_of};
+pub use block::partition;
 pub use error::StoreError;
 pub use sealed::SealedShard;
 pub use store::Store;

@@ -41,6 +41,13 @@ fn a_greeting_and_crlf_are_no_part_of_an_answer() {
 }
 
 #[test]
+fn a_late_greeting_never_passes_for_the_first_answer() {
+    let script = r#"sleep 1; echo hi; while read -r it; do sleep 0.5; echo "$it"; done"#;
+    let experiment = run(&adapted(&["lines", "sh", "-c", script], ""), "-p tasks=2");
+    assert_failed(&experiment, "system", "--ready");
+}
+
+#[test]
 fn a_task_with_a_line_break_fails_alone() {
     let experiment = run(&adapted(&["lines", "cat"], ""), "-p tasks=500 -p payload=random");
     let failed = kpi(&experiment, "tasks_failed");
@@ -79,6 +86,12 @@ fn a_command_that_fails_or_hangs_fails_only_its_task() {
     assert_all_failed(&sandbox, "error", "exit status: 3\n$(no) luck");
     let sandbox = adapted(&["command", "--timeout", "50ms", "sleep", "600"], "");
     assert_all_failed(&sandbox, "error", "killed after 50ms");
+}
+
+#[test]
+fn a_command_is_done_although_its_helper_still_runs() {
+    let words = ["command", "--timeout", "10s", "sh", "-c", "sleep 600 >/dev/null & cat"];
+    assert_all_correct(&run(&adapted(&words, ""), "-p tasks=2"), 2);
 }
 
 /// Seven commands wait for all the other tasks, which must so pass through the one place left.

@@ -53,7 +53,6 @@ impl Answerer for Runner {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let cannot_run = program::cannot_run(command.process_group(0));
         let mut child = tokio::process::Command::from(command).spawn().context(cannot_run)?;
-        let _group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let mut answer = match tokio::time::timeout(**timeout, converse(&mut child, input)).await {
             Ok(answer) => answer?,
             Err(_) => Err(Failure::new(Reason::Error, format!("killed after {timeout}"))),
@@ -77,6 +76,7 @@ impl Drop for Group {
 }
 
 async fn converse(child: &mut Child, input: &[u8]) -> Result<Answer> {
+    let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((mut stdin, stdout), stderr) = pipes.context("the command has no pipes")?;
     let write = async move {
@@ -84,8 +84,13 @@ async fn converse(child: &mut Child, input: &[u8]) -> Result<Answer> {
         stdin.write_all(input).await.ok();
         Ok(())
     };
-    let ((), answer, complaint) = tokio::try_join!(write, read_response(stdout), tail(stderr))?;
-    let status = child.wait().await?;
+    let end = async move {
+        let ended = (read_response(stdout).await?, child.wait().await?);
+        // What it has left running may hold the other pipes open.
+        drop(group);
+        io::Result::Ok(ended)
+    };
+    let ((), (answer, status), complaint) = tokio::try_join!(write, end, tail(stderr))?;
     if status.success() || answer.is_err() {
         return Ok(answer);
     }

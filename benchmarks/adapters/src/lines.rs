@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
@@ -37,6 +38,7 @@ impl Lines {
         if let Some(ready) = &self.ready {
             while dialogue.line()? != ready.as_bytes() {}
         }
+        dialogue.may_greet = self.ready.is_none();
         system.serve_batches(|batch| dialogue.answer(batch))?;
         dialogue.check_silence()
     }
@@ -53,6 +55,7 @@ struct Dialogue {
     output: Vec<u8>,
     /// How much of `output` has been given out as lines.
     taken: usize,
+    may_greet: bool,
 }
 
 impl Dialogue {
@@ -62,7 +65,17 @@ impl Dialogue {
         rustix::io::ioctl_fionbio(&stdin, true)?;
         rustix::io::ioctl_fionbio(&stdout, true)?;
         let (input, output) = Default::default();
-        Ok(Self { child, stdin, stdout, timeout, input, written: 0, output, taken: 0 })
+        Ok(Self {
+            child,
+            stdin,
+            stdout,
+            timeout,
+            input,
+            written: 0,
+            output,
+            taken: 0,
+            may_greet: false,
+        })
     }
 
     fn answer(&mut self, batch: &TaskBatch<'_>) -> Result<()> {
@@ -79,7 +92,25 @@ impl Dialogue {
                 asked.push(task.id);
             }
         }
+        if !asked.is_empty() && std::mem::take(&mut self.may_greet) && self.input[0] != b'\n' {
+            self.rule_out_greeting()?;
+        }
         asked.into_iter().try_for_each(|id| batch.answer(id, Ok(self.line()?)))
+    }
+
+    /// Gives it the first byte alone: what it prints before it has read that is no answer.
+    fn rule_out_greeting(&mut self) -> Result<()> {
+        // A program that has ended is seen when its line is awaited.
+        self.written = self.stdin.write(&self.input[..1]).unwrap_or(0);
+        let start = Instant::now();
+        while rustix::io::ioctl_fionread(&self.stdin)? > 0
+            && start.elapsed() < *self.timeout
+            && self.read()?
+            && self.output.is_empty()
+        {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        self.check_silence()
     }
 
     /// One line too many would give every later task the answer to another.

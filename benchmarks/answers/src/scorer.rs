@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use smial_sdk::Result;
 
 use crate::{links, qald};
@@ -46,7 +47,10 @@ impl Scorer {
             Kind::Exact => vec![structure().map_or_else(|| answer.replace("\r\n", "\n"), text)],
             Kind::Qald if answer.starts_with('{') => qald::values(&serde_json::from_str(answer)?)?,
             Kind::Set | Kind::Qald => match structure() {
-                Some(Value::Array(members)) => members.into_iter().map(text).collect(),
+                Some(Value::Array(members)) => {
+                    let spellings: Vec<&RawValue> = serde_json::from_str(answer)?;
+                    members.into_iter().zip(spellings).map(list_member).collect()
+                }
                 _ => self.split(answer),
             },
         };
@@ -66,6 +70,12 @@ impl Scorer {
             .map(str::to_owned)
             .collect()
     }
+}
+
+/// An integer keeps its digits, which a `Value` rounds beyond 64 bits.
+fn list_member((value, spelling): (Value, &RawValue)) -> String {
+    let is_integer = spelling.get().bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    if is_integer { spelling.get().to_owned() } else { text(value) }
 }
 
 /// A string as it is, and other JSON in one spelling.

@@ -56,6 +56,12 @@ fn a_set_is_a_list_or_lines_or_separated_text() {
 }
 
 #[test]
+fn an_integer_in_a_set_keeps_all_its_digits() {
+    let prime = "170141183460469231731687303715884105727";
+    assert_eq!(members(Kind::Set, &format!("[ -2, {prime} ]")), ["-2", prime]);
+}
+
+#[test]
 fn a_qald_answer_is_the_values_of_its_results() {
     let results = json!({"results": {"bindings": [{"x": {"type": "uri", "value": "http://a"}}]}});
     let document = json!({"questions": [{"answers": [results]}]});

@@ -14,8 +14,10 @@ use crate::document::{Document, Entity, Span};
 pub struct Found {
     start: usize,
     end: usize,
-    #[serde(rename = "type", alias = "label")]
+    #[serde(rename = "type")]
     kind: Option<String>,
+    /// Stands for the type, if that is absent.
+    label: Option<String>,
     link: Option<String>,
 }
 
@@ -62,8 +64,8 @@ impl Aspect {
     pub fn count(self, found: &[Found], entities: &[Entity]) -> Counts {
         let expected = self.expected(entities);
         let (mut right, mut wrong) = (BTreeSet::new(), BTreeSet::new());
-        for Found { start, end, kind, link } in found {
-            let span = (*start, *end);
+        for Found { start, end, kind, label, link } in found {
+            let (span, kind) = ((*start, *end), if kind.is_some() { kind } else { label });
             for claim in self.claims(kind.as_slice(), link.as_slice()) {
                 match expected.get(&span).is_some_and(|claims| claims.contains(&claim)) {
                     true => right.insert(span),

@@ -106,6 +106,16 @@ fn generated_documents_follow_their_seed_and_mark_what_they_link() {
 }
 
 #[test]
+fn a_label_stands_for_the_type_only_if_that_is_absent() {
+    let gold = [Entity { start: 0, end: 3, types: vec!["LOC".into()], links: Vec::new() }];
+    for keys in [r#""label": "LOC""#, r#""type": "LOC", "label": "Ulm""#] {
+        let response = format!(r#"[{{"start": 0, "end": 3, {keys}}}]"#);
+        let found: Vec<Found> = serde_json::from_str(&response).unwrap();
+        assert!(Aspect::Typing.count(&found, &gold).is_perfect(), "{keys}");
+    }
+}
+
+#[test]
 fn a_claim_needs_its_exact_span_and_counts_once() {
     let entity = |start, end, link: &str| Entity {
         start,

@@ -225,7 +225,11 @@ fn regression(
         let (before, after) = (&row.figures[reference], &row.figures[group]);
         let why = lapse(before, after, &row.measure, kpi.is_some())
             .or_else(|| worsening(before, after, row.measure.direction, share))
-            .or_else(|| doubt([before, after], row.measure.direction, share, kpi.is_some()))?;
+            .or_else(|| {
+                // Among many queries, some would look worse in every run by chance.
+                let whole_run = row.measure.label.is_none().then_some([before, after])?;
+                doubt(whole_run, row.measure.direction, share, kpi.is_some())
+            })?;
         Some(format!("{} {why}", row.measure))
     };
     let mut faults: Vec<_> = rows.iter().filter_map(fault).collect();
@@ -270,7 +274,7 @@ fn loss(ratio: f64, direction: Direction) -> f64 {
     if direction == Direction::Higher { 1.0 - ratio } else { ratio - 1.0 }
 }
 
-/// A loss beyond the share that is not proved, and not ruled out either. Among all KPIs and queries
+/// A loss beyond the share that is not proved, and not ruled out either. Among all KPIs
 /// some are always too noisy for that, so there it takes every run to be worse than every earlier one.
 fn doubt(
     [before, after]: [&Figure; 2],

@@ -94,6 +94,29 @@ fn replacing_a_folder_revives_no_right_and_no_id() {
 }
 
 #[test]
+fn replacing_an_older_folder_leaves_the_backups_rights() {
+    let folder = backed_up();
+    let [home, standby, older, newer] =
+        ["home", "standby", "older.tar", "newer.tar"].map(|name| folder.path().join(name));
+    let database = |home: &Path| rusqlite::Connection::open(home.join(db::FILE)).unwrap();
+    database(&home).execute_batch("INSERT INTO users (name, user) VALUES ('red', x'01')").unwrap();
+    write(home.join("token"), "leaked");
+    backup(&home, &older).unwrap();
+    restore(&older, &standby, false).unwrap();
+    let since = "INSERT INTO experiments (state, one_off, head, plan, details)
+            VALUES (6, 0, x'', x'', x'');
+        INSERT INTO tokens VALUES ('new', x'01', 1, 0, NULL); UPDATE users SET user = x'02'";
+    database(&home).execute_batch(since).unwrap();
+    write(home.join("token"), "new");
+    backup(&home, &newer).unwrap();
+
+    restore(&newer, &standby, true).unwrap();
+    let query = "SELECT tokens.name || hex(user) FROM tokens, users";
+    assert_eq!(database(&standby).query_row(query, [], |row| row.get(0)), Ok("new02".to_owned()));
+    assert_eq!(fs::read_to_string(standby.join("token")).unwrap(), "new");
+}
+
+#[test]
 fn a_backup_that_is_cut_damaged_or_newer_changes_nothing() {
     let folder = backed_up();
     let (archive, home) = (folder.path().join("backup.tar"), folder.path().join("home"));

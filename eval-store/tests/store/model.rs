@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use smial_link::{Outcome, Reason, Summary};
-use smial_store::{SealedShard, Store, partition, shard_of};
+use smial_store::{SealedShard, Store, partition};
 use smial_summary::Accumulator;
 use smial_transport::{Batch, BatchBuilder, Id, Payload, Row};
 
@@ -232,7 +232,7 @@ fn one_shard_or_seven_agree_with_a_naive_join() {
         }
         assert_eq!(merged, summary);
         for &id in ids.sample(&mut generator.rng, 8).chain(&[Id::Number(1), Id::from("other")]) {
-            let found = shards[shard_of(id, count) as usize].lookup(id).unwrap();
+            let found: Vec<_> = shards.iter().filter_map(|it| it.lookup(id).unwrap()).collect();
             assert_eq!(
                 found.iter().flat_map(Batch::rows).collect::<Vec<_>>(),
                 Vec::from_iter(records.get(&id).copied())

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyBytes, PyDict, PySet, PyString};
 use smial_sdk::{Id, TaskBatch};
 
 use crate::component::Component;
@@ -56,6 +56,9 @@ fn together(handler: &Bound<'_, PyAny>, batch: &TaskBatch<'_>) -> smial_sdk::Res
     let answers = handler.call1((tasks,)).and_then(|answers| {
         if answers.is_instance_of::<PyString>() || answers.is_instance_of::<PyBytes>() {
             return Err(PyValueError::new_err("a batch needs a list of answers, not one answer"));
+        }
+        if answers.is_instance_of::<PyDict>() || answers.is_instance_of::<PySet>() {
+            return Err(PyValueError::new_err("a batch needs a list of answers, in its order"));
         }
         let answers = answers.try_iter()?.take(count + 1).collect::<PyResult<Vec<_>>>()?;
         if answers.len() == count {

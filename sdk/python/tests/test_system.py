@@ -86,6 +86,11 @@ class SystemTest(ExperimentTest):
             system = f"smial.system(batch=4)(lambda tasks: {answers}).serve()"
             self.assert_kpis(self.load(system, 10), tasks_failed=10)
 
+    def test_a_batch_whose_answers_are_a_dict_or_a_set_fails_whole(self):
+        for answers in ["{it.id: it.text for it in tasks}", "{it.id for it in tasks}"]:
+            system = f"smial.system(batch=4)(lambda tasks: {answers}).serve()"
+            self.assert_kpis(self.load(system, 10), tasks_failed=10)
+
     def test_exiting_in_a_handler_ends_the_experiment(self):
         cause = self.load("smial.system(lambda task: sys.exit(5)).serve()", 3)["cause"]
         self.assertEqual(cause["party"], "system")
