@@ -91,6 +91,20 @@ fn an_inconclusive_comparison_passes_only_if_it_rules_the_loss_out() {
 }
 
 #[test]
+fn a_query_that_is_slower_in_each_of_a_few_runs_may_be_so_by_chance() {
+    let with = |ms: f64| {
+        let kpis = Some(smial_grpc::Figures { latency_p50_ms: Some(ms), ..Default::default() });
+        let labels = vec![smial_grpc::LabelKpis { label: "q".into(), kpis }];
+        let details = Some(smial_grpc::Details { labels, ..Default::default() });
+        Experiment { details, ..run("s", &[]) }
+    };
+    let regresses_to = |after: [f64; 2]| {
+        regresses("worse by 5%", [10.1, 10.9].map(with).into(), after.map(with).into())
+    };
+    assert!(!regresses_to([11.5, 14.5]) && regresses_to([101.5, 102.5]));
+}
+
+#[test]
 fn the_rate_is_held_by_the_tasks_that_it_is_for() {
     let mut with_updates = paced(10.0);
     with_updates.kpis.extend(run("s", &[("paced_tasks", 500.0), ("paced_runtime_s", 10.0)]).kpis);
