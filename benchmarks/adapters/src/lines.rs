@@ -98,7 +98,7 @@ impl Dialogue {
         asked.into_iter().try_for_each(|id| batch.answer(id, Ok(self.line()?)))
     }
 
-    /// Gives it the first byte alone: what it prints before it has read that is no answer.
+    /// Gives it the first byte alone: a line that it prints before it has read that is no answer.
     fn rule_out_greeting(&mut self) -> Result<()> {
         // A program that has ended is seen when its line is awaited.
         self.written = self.stdin.write(&self.input[..1]).unwrap_or(0);
@@ -110,7 +110,9 @@ impl Dialogue {
         {
             std::thread::sleep(Duration::from_micros(100));
         }
-        self.check_silence()
+        // `cat` has passed the byte on by now, but that is no line.
+        self.read()?;
+        if self.output.contains(&b'\n') { self.check_silence() } else { Ok(()) }
     }
 
     /// One line too many would give every later task the answer to another.

@@ -56,6 +56,8 @@ pub async fn ask(program: &Path, job: &Job) -> Result<Answer, Refusal> {
 async fn run(program: &Path, job: &Job) -> Result<Answer, Refusal> {
     let mut command = Command::new(program);
     command.arg(ARGUMENT).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // What the allocator reserves ahead, by default 1 GiB, counts against the limit on memory.
+    command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
     let mut child = command.kill_on_drop(true).spawn()?;
     let (Some(mut input), Some(output)) = (child.stdin.take(), child.stdout.take()) else {
         return Err(Refusal::Failed("its process has no pipes".into()));
