@@ -47,8 +47,11 @@ Environment:
   SMIAL_LOG     What Smial logs about itself, such as `debug`";
 
 fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    // The allocator has turned them off for the process, and the systems under test would inherit that.
+    rustix::thread::disable_transparent_huge_pages(false).ok();
     // The platform starts the first three, which are not for people and want no threads.
-    let outcome = match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
+    let outcome = match &words[..] {
         [first, rest @ ..] if first == "keeper" => return smial_runtime::keeper::main(rest.into()),
         [first] if first == smial_rdf::worker::ARGUMENT => return smial_rdf::worker::main(),
         [first, name] if first == "component" => builtins::run(&name.to_string_lossy()),

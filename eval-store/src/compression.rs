@@ -9,8 +9,6 @@ const BACK_OFF_BYTES: usize = 4 << 20;
 
 /// The share of all time that may go to compression, which covers a light load.
 const FREE_SHARE: f64 = 0.05;
-/// What a second of waiting for the disk adds. Above 1, so that little waiting remains.
-const WAIT_WEIGHT: f64 = 8.0;
 const MOST_SAVED_SECONDS: f64 = 0.1;
 
 /// Remembers whether the payloads of one column shrink.
@@ -51,10 +49,11 @@ impl Allowance {
         Self { seconds: MOST_SAVED_SECONDS, updated: now }
     }
 
-    /// Whether any is left, given the wait for the disk since the last call.
+    /// Whether any is left, given the wait for the disk since the last call. A wait earns no more
+    /// than its own length, or a fast disk's hiccup would be followed by a longer pause.
     pub fn update(&mut self, now: Instant, waited: Duration) -> bool {
         let passed = now - std::mem::replace(&mut self.updated, now);
-        let earned = FREE_SHARE * passed.as_secs_f64() + WAIT_WEIGHT * waited.as_secs_f64();
+        let earned = FREE_SHARE * passed.as_secs_f64() + waited.as_secs_f64();
         self.seconds = (self.seconds + earned).min(MOST_SAVED_SECONDS);
         self.seconds > 0.0
     }
@@ -77,7 +76,7 @@ mod tests {
         let spent = || Allowance { seconds: -0.01, updated: start };
         assert!(!spent().update(start + 100 * ms, Duration::ZERO));
         assert!(spent().update(start + 300 * ms, Duration::ZERO));
-        assert!(spent().update(start + 2 * ms, 2 * ms));
+        assert!(spent().update(start + 10 * ms, 10 * ms));
     }
 
     #[test]

@@ -89,6 +89,14 @@ fn a_command_that_fails_or_hangs_fails_only_its_task() {
 }
 
 #[test]
+fn a_system_keeps_its_huge_pages() {
+    let own = std::fs::read_to_string("/proc/self/status").unwrap();
+    let setting = own.lines().find(|line| line.starts_with("THP_enabled")).unwrap();
+    let words = ["command", "sh", "-c", r#"grep -qx "$0" /proc/self/status && cat"#, setting];
+    assert_all_correct(&run(&adapted(&words, ""), "-p tasks=1"), 1);
+}
+
+#[test]
 fn a_command_is_done_although_its_helper_still_runs() {
     let words = ["command", "--timeout", "10s", "sh", "-c", "sleep 600 >/dev/null & cat"];
     assert_all_correct(&run(&adapted(&words, ""), "-p tasks=2"), 2);
